@@ -1,0 +1,1 @@
+"""The HTTP service: one module of thin routes for each resource."""

@@ -1,0 +1,1 @@
+"""Types, errors, settings, metrics and the model file format."""

@@ -1,0 +1,60 @@
+"""One user's events, as a scorer reads them."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from transrec.core.arrays import Floats, Mask, Rows
+from transrec.core.interest import DAY, HOUR, SEEN_FOR, Interest
+
+GAP_EDGES = np.array([1, 10, 30, 120, HOUR, DAY, 7 * DAY, 30 * DAY])
+"""Models see a pause only as its step: how many of these lengths, in seconds, it reaches."""
+GAP_STEPS = len(GAP_EDGES) + 1
+RETURNING = int(np.searchsorted(GAP_EDGES, HOUR, "right"))
+"""The first step at which a user has left their session."""
+
+
+def gap_step(seconds: Floats | float) -> Rows:
+    """The step of each pause. One of unknown length (NaN) counts as the longest."""
+    return np.asarray(GAP_EDGES.searchsorted(seconds, "right"))
+
+
+@dataclass(slots=True)
+class History:
+    """Oldest first. Events without a time come before the rest."""
+
+    items: Rows  # int32
+    times: Floats  # float64 seconds since 1970, NaN where unknown
+    interest: Rows  # int8, an Interest
+    ratings: Floats  # float32, NaN where unrated
+
+    @classmethod
+    def of(cls, items: Rows | list[int], at: float = np.nan) -> Self:
+        """Strong interest in each item, all at one time."""
+        count = len(items)
+        return cls(
+            np.asarray(items, np.int32),
+            np.full(count, at, np.float64),
+            np.full(count, Interest.STRONG, np.int8),
+            np.full(count, np.nan, np.float32),
+        )
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def __getitem__(self, which: slice | Rows | Mask) -> "History":
+        return History(self.items[which], self.times[which], self.interest[which], self.ratings[which])
+
+    def liked(self) -> Rows:
+        """The distinct items that the user showed interest in, in order of row."""
+        return np.unique(self.items[self.interest != Interest.NONE])
+
+    def seen(self, at: float) -> Rows:
+        """The items to leave out of a list made at that time, with repeats."""
+        lasts = SEEN_FOR[self.interest]
+        return self.items[np.isinf(lasts) | (at - self.times < lasts)]
+
+    def away(self, at: float) -> int:
+        """The step of the pause between the last event and that time."""
+        return int(gap_step(at - self.times[-1])) if len(self) else GAP_STEPS - 1

@@ -1,0 +1,46 @@
+"""How popular each item is, over all time and lately."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from math import inf
+from typing import Self
+
+import numpy as np
+
+from transrec.core.arrays import Floats, Rows
+from transrec.core.interest import DAY, STRENGTH
+
+SPANS = np.array([inf, 30 * DAY, 7 * DAY, 2 * DAY])
+"""Each count forgets an event by a factor of e over its span."""
+
+
+@dataclass(frozen=True, eq=False)
+class Trends:
+    """Decayed counts as of the newest event, never the wall clock, so an idle shop keeps its bestsellers."""
+
+    counts: Floats  # (items, spans), float64
+    clock: float  # the time of the newest event; -inf before any
+
+    @classmethod
+    def empty(cls, n_items: int) -> Self:
+        return cls(np.zeros((n_items, len(SPANS))), -inf)
+
+    def after(self, items: Rows, times: Floats, interest: Rows, n_items: int = 0) -> "Trends":
+        """These trends with more events, in any order, and room for at least `n_items`.
+
+        An event without a time counts only towards the all-time figure.
+        """
+        clock = float(np.fmax.reduce(times, initial=self.clock))
+        counts = np.zeros((max(len(self.counts), n_items, items.max(initial=-1) + 1), len(SPANS)))
+        passed = clock - self.clock if self.clock > -inf else 0.0
+        counts[: len(self.counts)] = self.counts * np.exp(-passed / SPANS)
+        ages, strength = clock - times, STRENGTH[interest]
+        for column, span in enumerate(SPANS):
+            weights = strength if span == inf else strength * np.nan_to_num(np.exp(-ages / span))
+            counts[:, column] += np.bincount(items, weights, len(counts))
+        return Trends(counts, clock)
+
+    @cached_property
+    def levels(self) -> Floats:
+        """(items, spans), float32: the log of each count, which is what scorers weigh."""
+        return np.log1p(self.counts).astype(np.float32)

@@ -1,0 +1,1 @@
+"""Scorers and the list pipeline: NumPy, Numba and FAISS, never torch."""

@@ -1,0 +1,1 @@
+"""The database, the cache, and file import and export."""

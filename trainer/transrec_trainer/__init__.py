@@ -1,0 +1,1 @@
+"""Fits, measures and publishes models."""

@@ -1,0 +1,1 @@
+"""Holding events out, and ranking them through the scorers that serve."""

@@ -1,0 +1,80 @@
+"""Splitting a log into events to train on and requests to replay."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from transrec.core.arrays import Mask, Rows
+from transrec.core.interactions import Interactions
+from transrec.core.interest import Interest
+
+HELD_SHARE = 0.1
+
+
+@dataclass(frozen=True)
+class Holdout:
+    """A request is a held-out event, named by its position in `log`.
+
+    It is made at the event's time, knows the user's earlier events, and hopes to be shown the event's item.
+    """
+
+    log: Interactions  # every event; each user's held-out ones come last
+    held: Mask
+    seed: int = 0
+
+    @cached_property
+    def train(self) -> Interactions:
+        return self.log[~self.held]
+
+    @cached_property
+    def requests(self) -> Rows:
+        """The held-out events that show interest and follow some history, in random order."""
+        log = self.log
+        events = np.flatnonzero(self.held & (log.interest != Interest.NONE))
+        return np.random.default_rng(self.seed).permutation(events[events > log.starts[log.users[events]]])
+
+    @property
+    def tuning(self) -> Rows:
+        """The requests from which an algorithm may choose its settings."""
+        return self.requests[len(self.testing) :]
+
+    @property
+    def testing(self) -> Rows:
+        """The requests that measure a run, and that no algorithm reads."""
+        return self.requests[: (len(self.requests) + 2) // 3]
+
+
+def hold_out(log: Interactions, seed: int = 0, newer_than: int = 0) -> Holdout:
+    """Hold out the newest tenth of events or, in a log without times, one random item a user.
+
+    Only events that arrived after `newer_than` are held, so that a model trained up to there has seen none.
+    """
+    random = np.random.default_rng(seed)
+    fresh = log.arrivals > newer_than
+    held = _newest(log, fresh) if log.timed else _one_item_a_user(log, fresh, random)
+    return held_last(log, held, seed)
+
+
+def held_last(log: Interactions, held: Mask, seed: int = 0) -> Holdout:
+    """The holdout of those events, each moved behind the rest of its user's history."""
+    order = np.argsort(2 * log.users.astype(np.int64) + held, kind="stable")
+    return Holdout(log[order], held[order], seed)
+
+
+def _newest(log: Interactions, fresh: Mask) -> Mask:
+    events = np.flatnonzero(fresh & ~np.isnan(log.times))
+    newest_first = events[np.lexsort((log.arrivals[events], log.times[events]))][::-1]
+    held = np.zeros(len(log), bool)
+    held[newest_first[: int(HELD_SHARE * len(log))]] = True
+    return held
+
+
+def _one_item_a_user(log: Interactions, fresh: Mask, random: np.random.Generator) -> Mask:
+    events = random.permutation(np.flatnonzero(fresh & (np.diff(log.starts)[log.users] > 1)))
+    # Short histories would otherwise give up a third of the log, and the rehearsal would not resemble the run.
+    chosen = random.permutation(events[np.unique(log.users[events], return_index=True)[1]])
+    chosen = chosen[: int(HELD_SHARE * len(log))]
+    held_item = np.full(log.n_users, -1)
+    held_item[log.users[chosen]] = log.items[chosen]
+    return fresh & (log.items == held_item[log.users])

@@ -1,0 +1,73 @@
+"""Replaying held-out events as requests, through the scorer that would serve them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from transrec.core.arrays import Floats, Rows
+from transrec.core.metrics import gains
+from transrec.core.profile import Profile
+from transrec.core.trends import Trends
+from transrec.serving.scorers.base import Scorer
+from transrec_trainer.evaluation.holdout import Holdout
+
+TREND_UPDATES = 200
+"""How often a replay brings its trends up to date: each update costs a pass over the catalogue."""
+
+
+@dataclass(slots=True)
+class Request:
+    event: int
+    user: int
+    profile: Profile
+    seen: Rows
+    target: int
+
+
+def replay(holdout: Holdout, events: Rows) -> Iterator[Request]:
+    """The requests in order of time, each with trends that count only events from before it."""
+    log, train = holdout.log, holdout.train
+    trends = Trends.empty(log.n_items).after(train.items, train.times, train.interest)
+    pending = np.flatnonzero(holdout.held & ~np.isnan(log.times))
+    pending = pending[np.argsort(log.times[pending], kind="stable")]
+    pending_times, counted = log.times[pending], 0
+    events = events[np.lexsort((events, log.times[events]))]
+    for batch in np.array_split(events, max(1, min(TREND_UPDATES, len(events)))):
+        if len(batch) and not np.isnan(now := log.times[batch[0]]):
+            due = pending[counted : pending_times.searchsorted(now)]
+            trends, counted = trends.after(log.items[due], log.times[due], log.interest[due]), counted + len(due)
+        for event in batch.tolist():
+            user, at = int(log.users[event]), log.times[event]
+            history = log.history(user, event)
+            profile = Profile(history, trends, history.away(at), log.context_sets[log.contexts[event]], user)
+            yield Request(event, user, profile, history.seen(at), int(log.items[event]))
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """How a scorer did on each request whose item was eligible."""
+
+    events: Rows
+    ranks: Rows  # from 1; ties count against the held-out item
+    lists: Rows  # (requests, k): the best items, in no order
+    k: int
+
+    def mean(self, metric: str = "ndcg") -> float:
+        return float(gains(self.ranks, self.k)[metric].mean()) if len(self.ranks) else 0.0
+
+
+def rank(scorer: Scorer, holdout: Holdout, events: Rows, k: int = 10) -> Ranking:
+    """Rank each request's item within the whole catalogue, less what the user has seen."""
+    catalogue = np.arange(holdout.log.n_items, dtype=np.int32)
+    length = min(k, len(catalogue))
+    ranked, ranks, lists = [], [], []
+    for request in replay(holdout, events):
+        if request.target in request.seen:
+            continue
+        scores: Floats = scorer.score(scorer.encode(request.profile), catalogue)
+        scores[request.seen] = -np.inf
+        ranked.append(request.event)
+        ranks.append(len(scores) - np.count_nonzero(scores < scores[request.target]))
+        lists.append(np.argpartition(-scores, length - 1)[:length].copy())
+    return Ranking(np.array(ranked, int), np.array(ranks, int), np.array(lists, int).reshape(-1, length), k)

@@ -1,0 +1,1 @@
+"""Algorithms with a closed form or a sparse solver."""

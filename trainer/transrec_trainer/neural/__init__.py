@@ -1,0 +1,1 @@
+"""Algorithms trained by gradient descent in torch."""
