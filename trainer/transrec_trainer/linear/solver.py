@@ -1,0 +1,275 @@
+"""The one solver behind SLIM and its extensions: a non-negative elastic net for each column.
+
+For target i it minimises |Y[:, i] − Xw|² / 2 + l1·w + l2·w² / 2 over w ≥ 0, by coordinate descent on a
+working set of features. Only that set's block of the Gram matrix X'X is ever formed. Its entries for the
+commonest features come from a table of bounded size, and the rest are counted from the features' few users.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from transrec.core.arrays import Floats, Rows
+from transrec_trainer.linear.kernels import (
+    Chunk,
+    Report,
+    Sparse,
+    add_product,
+    build_rows,
+    compiled,
+    in_threads,
+    product_row,
+    silent,
+    sparse,
+    strongest,
+)
+
+TOLERANCE = 1e-7
+MAX_SWEEPS = 1000
+WORKING_SET = 256
+"""Without a cap on neighbours: how many features a column starts with, and the fewest that a round may add."""
+TABLE_CELLS = 2**25
+TABLE_CELLS_PER_ENTRY = 8
+"""The table of Gram rows takes 128 MB at most, or in a larger log 32 bytes for each entry of X."""
+COMMON = 32
+"""A feature with fewer users is quicker to count than to look up."""
+ABSENT = -1
+
+
+class Problem(NamedTuple):
+    by_user: Sparse  # X
+    by_feature: Sparse  # X'
+    by_target: Sparse  # Y'
+    banned: Sparse  # targets by features
+    start: Sparse  # targets by features
+    l1: Floats
+    curvature: Floats  # the diagonal of X'X, plus l2
+    table: Floats  # the rows of X'X for the commonest features
+    table_row: Rows  # by feature, or ABSENT
+
+
+def solve(
+    features: csr_array,
+    targets: csr_array,
+    banned: csr_array,
+    l1: float | Floats,
+    l2: float | Floats,
+    *,
+    neighbours: int | None = None,
+    start: csr_array | None = None,
+    tolerance: float = TOLERANCE,
+    report: Report = silent,
+) -> csr_array:
+    """The float32 weights, features by targets, that best rebuild `targets` from `features`.
+
+    Both have a row for each user and no negative value. `banned` and `start` are shaped as the result: the
+    weights that must stay 0, and those to start from. A penalty is one number, or one for each feature.
+    With `neighbours`, a target may use only that many features, those that would gain most if used alone.
+    Without, the result is the optimum. A column is done when a sweep's squared steps sum to under `tolerance`.
+    """
+    n_features, n_targets = banned.shape
+    by_user, by_feature = sparse(features), sparse(features.T)
+    problem = Problem(
+        by_user,
+        by_feature,
+        by_feature if targets is features else sparse(targets.T),
+        sparse(banned.T),
+        sparse(csr_array((n_targets, n_features)) if start is None else start.T),
+        np.full(n_features, l1, np.float32),
+        (features.power(2).sum(axis=0) + l2).astype(np.float32),
+        *_gram_table(by_user, by_feature),
+    )
+    size, exact = min(neighbours or WORKING_SET, n_features), neighbours is None
+    columns = build_rows(
+        lambda first, stop: _solve_columns(problem, first, stop, size, exact, tolerance),
+        (n_targets, n_features),
+        report,
+    )
+    return columns.T.tocsr()
+
+
+def _gram_table(by_user: Sparse, by_feature: Sparse) -> tuple[Floats, Rows]:
+    users = np.diff(by_feature.starts).astype(np.int64)
+    room = max(TABLE_CELLS, TABLE_CELLS_PER_ENTRY * len(by_user.values)) // len(users)
+    common = np.argsort(-users, kind="stable")[: min(room, np.count_nonzero(users >= COMMON))]
+    table = np.zeros((len(common), len(users)), np.float32)
+
+    def fill(first: int, stop: int) -> None:
+        for row in range(first, stop):
+            add_product(by_feature, common[row], by_user, table[row])
+
+    in_threads(fill, len(common))
+    table_row = np.full(len(users), ABSENT, np.int32)
+    table_row[common] = np.arange(len(common))
+    return table, table_row
+
+
+@compiled
+def _solve_columns(problem: Problem, first: int, stop: int, size: int, exact: bool, tolerance: float) -> Chunk:
+    n_features, banned, start = len(problem.l1), problem.banned, problem.start
+    pull = np.zeros(n_features, np.float32)  # X'y: only where it passes l1 can a weight be positive
+    weights = np.zeros(n_features, np.float32)
+    reached = np.empty(n_features + 1, np.uint32)
+    last_link = np.full(len(problem.by_user.starts) - 1, ABSENT, np.int32)
+    room = (stop - first) * (n_features if exact else size)
+    lengths, indices, values = np.zeros(stop - first, np.int64), np.empty(room, np.int32), np.empty(room, np.float32)
+    filled = 0
+    for target in range(first, stop):
+        candidates = product_row(problem.by_target, target, problem.by_user, pull, reached)
+        for entry in range(banned.starts[target], banned.starts[target + 1]):
+            pull[banned.indices[entry]] = 0
+        chosen = _most_promising(problem, candidates, pull, size)
+        for entry in range(start.starts[target], start.starts[target + 1]):
+            weights[start.indices[entry]] = start.values[entry]
+        found = _gather(weights, chosen)
+        for entry in range(start.starts[target], start.starts[target + 1]):
+            weights[start.indices[entry]] = 0
+        for _ in range(MAX_SWEEPS):
+            _descend(problem, chosen, _gram_block(problem, chosen, last_link), pull, found, tolerance)
+            if not exact:
+                break
+            chosen, found, promised = _widen(problem, candidates, chosen, pull, found)
+            if promised <= tolerance:
+                break
+        for place in range(len(chosen)):
+            if found[place] > 0:
+                indices[filled], values[filled] = chosen[place], found[place]
+                filled += 1
+                lengths[target - first] += 1
+        for feature in candidates:
+            pull[feature] = 0
+    return lengths, indices[:filled].copy(), values[:filled].copy()
+
+
+@compiled
+def _gather(values: Floats, indices: Rows) -> Floats:
+    gathered = np.empty(len(indices), np.float32)
+    for place in range(len(indices)):
+        gathered[place] = values[indices[place]]
+    return gathered
+
+
+@compiled
+def _most_promising(problem: Problem, candidates: Rows, pull: Floats, count: int) -> Rows:
+    """The candidates that would lower the objective most if moved alone: a cosine, shrunk by the penalties."""
+    l1, curvature = problem.l1, problem.curvature
+    gains = np.empty(len(candidates), np.float32)
+    for place, feature in enumerate(candidates):
+        excess = max(pull[feature] - l1[feature], np.float32(0))
+        gains[place] = excess * excess / curvature[feature]
+    return strongest(candidates, gains, count)
+
+
+@compiled
+def _gram_block(problem: Problem, chosen: Rows, last_link: Rows) -> Floats:
+    """X'X among the chosen features, with the curvature on its diagonal."""
+    starts, users, values = problem.by_feature
+    size = len(chosen)
+    block = np.zeros((size, size), np.float32)
+    rare, n_rare, n_links = np.empty(size, np.uint32), 0, 0
+    for place, feature in enumerate(chosen):
+        if problem.table_row[feature] == ABSENT:
+            rare[n_rare] = place
+            n_rare += 1
+            n_links += np.int64(starts[feature + 1] - starts[feature])
+        else:
+            known, row = problem.table[problem.table_row[feature]], block[place]
+            for other in range(size):
+                row[other] = known[chosen[other]]
+    # Each user gets a chain of the rare features met so far, which the next one is paired with.
+    link_place, link_value = np.empty(n_links, np.uint32), np.empty(n_links, np.float32)
+    link_before, n_links = np.empty(n_links, np.int32), 0
+    for place in rare[:n_rare]:
+        row = block[place]
+        for entry in range(starts[chosen[place]], starts[chosen[place] + 1]):
+            link, value = last_link[users[entry]], values[entry]
+            link_place[n_links], link_value[n_links], link_before[n_links] = place, value, link
+            last_link[users[entry]] = n_links
+            n_links += 1
+            while link != ABSENT:
+                at = np.uint32(link)
+                row[link_place[at]] += value * link_value[at]
+                link = link_before[at]
+    for place in rare[:n_rare]:
+        for entry in range(starts[chosen[place]], starts[chosen[place] + 1]):
+            last_link[users[entry]] = ABSENT
+        for other in range(size):
+            block[place, other] = max(block[place, other], block[other, place])
+    for place in range(size):
+        block[place, place] = problem.curvature[chosen[place]]
+    return block
+
+
+@compiled
+def _descend(problem: Problem, chosen: Rows, block: Floats, pull: Floats, found: Floats, tolerance: float) -> None:
+    """Move the chosen features' weights, in `found`, to their optimum."""
+    size = len(chosen)
+    slope, reach = np.empty(size, np.float32), np.empty(size, np.float32)
+    for place, feature in enumerate(chosen):
+        slope[place], reach[place] = pull[feature] - problem.l1[feature], 1 / block[place, place]
+    for place in range(size):
+        weight = found[place]
+        if weight > 0:
+            for other in range(size):
+                slope[other] -= weight * block[place, other]
+    for _ in range(MAX_SWEEPS):
+        moved = 0.0
+        for place in range(size):
+            step = max(slope[place] * reach[place], -found[place])
+            if step != 0:
+                found[place] += step
+                moved += step * step
+                for other in range(size):
+                    slope[other] -= step * block[place, other]
+        if moved < tolerance:
+            return
+
+
+@compiled
+def _widen(problem: Problem, candidates: Rows, chosen: Rows, pull: Floats, found: Floats) -> tuple[Rows, Floats, float]:
+    """Swap the unused features for those outside the set whose weight should rise.
+
+    Returns the new set, its weights, and the sum of the squared steps that the newcomers would take.
+    """
+    unmet, used = _gram_product(problem, chosen, found), 0
+    for feature in candidates:
+        unmet[feature] = pull[feature] - unmet[feature]
+    for place, feature in enumerate(chosen):
+        unmet[feature] = 0
+        used += found[place] > 0
+    added = _most_promising(problem, candidates, unmet, max(WORKING_SET, used))
+    widened, weights = np.empty(used + len(added), np.uint32), np.zeros(used + len(added), np.float32)
+    size, promised = 0, 0.0
+    for place, feature in enumerate(chosen):
+        if found[place] > 0:
+            widened[size], weights[size] = feature, found[place]
+            size += 1
+    for place, feature in enumerate(added):
+        widened[used + place] = feature
+        promised += ((unmet[feature] - problem.l1[feature]) / problem.curvature[feature]) ** 2
+    return widened, weights, promised
+
+
+@compiled
+def _gram_product(problem: Problem, chosen: Rows, found: Floats) -> Floats:
+    """X'Xw for every feature."""
+    product, by_user = np.zeros(len(problem.l1), np.float32), np.zeros(len(problem.by_user.starts) - 1, np.float32)
+    starts, users, values = problem.by_feature
+    for place, feature in enumerate(chosen):
+        weight = found[place]
+        if weight == 0:
+            continue
+        if problem.table_row[feature] == ABSENT:
+            for entry in range(starts[feature], starts[feature + 1]):
+                by_user[users[entry]] += weight * values[entry]
+        else:
+            known = problem.table[problem.table_row[feature]]
+            for other in range(len(product)):
+                product[other] += weight * known[other]
+    starts, features, values = problem.by_user
+    for user in range(len(by_user)):
+        if by_user[user] != 0:
+            for entry in range(starts[user], starts[user + 1]):
+                product[features[entry]] += by_user[user] * values[entry]
+    return product
