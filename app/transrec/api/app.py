@@ -1,0 +1,52 @@
+"""Puts the API together."""
+
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from importlib.metadata import version
+
+from fastapi import FastAPI
+from fastapi_offline import FastAPIOffline
+
+from transrec.api import health, metrics
+from transrec.api.access import Access
+from transrec.api.middleware import Observer
+from transrec.api.openapi import DESCRIPTION, document_keys_and_errors
+from transrec.api.problems import answer_errors_as_problems
+from transrec.core.settings import Settings
+from transrec.store.store import Store
+
+# A request tries the routes in this order, so the busiest come first.
+ROUTERS = [
+    metrics.router,
+    health.router,
+]
+
+
+@asynccontextmanager
+async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+    """Starts what runs in the background, and stops it. What can fail for a user's reason belongs in `create_app`."""
+    async with AsyncExitStack() as stack:
+        stack.callback(app.state.store.close)
+        yield
+
+
+def create_app(settings: Settings) -> FastAPI:
+    app = FastAPIOffline(
+        title="transrec",
+        version=version("transrec"),
+        description=DESCRIPTION,
+        routes=[route for router in ROUTERS for route in router.routes],
+        lifespan=lifespan,
+        redoc_url=None,
+        static_url="/docs/static",
+        swagger_ui_parameters={"validatorUrl": None},
+        redirect_slashes=False,
+        telemetry={"tracing": False, "metrics": False, "logs": False},
+    )
+    app.add_middleware(Observer, log_every_request=settings.log_level == "debug")
+    answer_errors_as_problems(app)
+    document_keys_and_errors(app)
+    app.state.settings = settings
+    app.state.store = store = Store.open(settings)
+    app.state.access = Access(settings, store.keys.pair(settings))
+    return app

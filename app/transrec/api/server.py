@@ -1,0 +1,85 @@
+"""Runs the app under uvicorn, in this process or in several that share its socket."""
+
+import gc
+import os
+import socket
+import sys
+from contextlib import suppress
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
+
+import structlog
+import uvicorn
+from uvicorn.config import STARTUP_FAILURE
+from uvicorn.supervisors import Multiprocess
+
+from transrec.core.errors import InvalidInput, TransrecError
+from transrec.core.logs import configure_logs
+from transrec.core.settings import Settings
+
+if TYPE_CHECKING:
+    from fastapi import FastAPI
+
+SECONDS_TO_FINISH = 20
+
+
+def bind(host: str, port: int) -> socket.socket:
+    """Claim the address. Until a server listens on it, connections are refused and not left waiting."""
+    address = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET)
+    address.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    try:
+        address.bind((host, port))
+    except OSError as error:
+        address.close()
+        raise InvalidInput(f"Cannot listen on {host}:{port}: {error.strerror}. Try another --port or --host.") from None
+    return address
+
+
+def url_of(address: socket.socket) -> str:
+    host, port = address.getsockname()[:2]
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def run_server(address: socket.socket, workers: int) -> None:
+    """Serve, with the settings in the environment, until SIGTERM or Ctrl-C. Requests under way are finished."""
+    config = uvicorn.Config(
+        _load_app() if workers == 1 else f"{__name__}:{_load_app_in_worker.__name__}",
+        factory=workers > 1,
+        workers=workers,
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        ws="none",
+        timeout_keep_alive=75,  # longer than a load balancer's, which would otherwise meet closed connections
+        timeout_graceful_shutdown=SECONDS_TO_FINISH,
+        timeout_worker_healthcheck=60,
+    )
+    structlog.get_logger().info("serving", url=url_of(address), workers=workers)
+    if workers == 1:
+        with suppress(KeyboardInterrupt):  # uvicorn passes the signal on once it has stopped
+            uvicorn.Server(config).run([address])
+        return
+    with TemporaryDirectory(prefix="transrec-metrics-") as metrics:
+        os.environ["PROMETHEUS_MULTIPROC_DIR"] = metrics
+        supervisor = Multiprocess(config, sockets=[address])
+        supervisor.run()
+    if any(worker.exitcode == STARTUP_FAILURE for worker in supervisor.processes):
+        raise TransrecError("A worker could not start. The log above has the cause.")
+
+
+def _load_app() -> "FastAPI":
+    from transrec.api.app import create_app  # a parent of workers has no use for FAISS and Numba
+
+    app = create_app(Settings())
+    gc.freeze()  # or each full collection walks everything loaded so far, and requests wait
+    return app
+
+
+def _load_app_in_worker() -> "FastAPI":
+    configure_logs(Settings().log_level)
+    try:
+        return _load_app()
+    except TransrecError as error:
+        structlog.get_logger().error(str(error))
+        sys.exit(STARTUP_FAILURE)
