@@ -1,0 +1,62 @@
+"""A model's candidate index as it is saved, and the trial that an index must pass. Free of FAISS."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from transrec.core.arrays import Floats, Rows
+from transrec.core.interactions import Interactions
+from transrec.core.profile import Profile
+from transrec.core.trends import Trends
+from transrec.serving.scorers.base import Scorer
+
+TOP = 10
+DEPTHS = (30, 50, 70, 100, 150, 200, 300, 500, 1000)
+SMALLEST_INDEXED = 500
+"""Below this many items it is as quick to score them all."""
+
+
+@dataclass(frozen=True, eq=False)
+class Index:
+    data: Rows  # uint8, the serialised FAISS index
+    recipe: str  # its FAISS factory string
+    depth: int  # the candidates to take from each source for a list of TOP items
+    recall: float  # the share of the exact top that those held in the trial
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """Sample requests with their exact best items."""
+
+    vectors: Floats
+    probes: Floats  # (requests, width)
+    seen: list[Rows]
+    best: Rows  # (requests, TOP)
+    suggested_at: Rows  # (requests, TOP): the least depth at which the scorer suggests the item by itself
+
+    @classmethod
+    def of(cls, scorer: Scorer, log: Interactions, trends: Trends, seed: int = 0) -> Self | None:
+        """None where the scorer needs no index."""
+        vectors = scorer.item_vectors()
+        if vectors is None or len(vectors) < SMALLEST_INDEXED:
+            return None
+        random, rows = np.random.default_rng(seed), np.arange(len(vectors), dtype=np.int32)
+        users = random.choice(np.flatnonzero(np.diff(log.starts)), np.clip(10**8 // len(rows), 100, 400))
+        probes, seen, best, suggested_at = [], [], [], []
+        for user in users.tolist():
+            history = log.history(user)
+            away = history.away(history.times[-1] + random.choice([0, np.inf]))
+            query = scorer.encode(Profile(history, trends, away, row=user))
+            scores = scorer.score(query, rows)
+            scores[history.items] = -np.inf
+            top = np.argpartition(-scores, TOP)[:TOP].copy()
+            least = np.where(np.isfinite(scores[top]), np.inf, 0)
+            for depth in reversed(DEPTHS):
+                found = np.isin(top, scorer.suggest(query, depth + len(history.liked())))
+                least[found] = np.minimum(least[found], depth)
+            probes.append(scorer.probe(query))
+            seen.append(np.unique(history.items))
+            best.append(top)
+            suggested_at.append(least)
+        return cls(np.asarray(vectors), np.array(probes, np.float32), seen, np.array(best), np.array(suggested_at))
