@@ -13,7 +13,7 @@ DESCRIPTION = """Personal top-N lists from an event log, each with an explanatio
 `transrec keys` prints the two keys. Percent-encode an id in a path. Every error is `application/problem+json`."""
 
 _SCHEMES = {
-    "apiKey": "Gets lists, explanations, ratings and metrics, and posts events. Optional on loopback, unless it is set.",
+    "apiKey": "Gets lists, explanations, ratings and metrics, and posts events. Optional on loopback unless set.",
     "adminKey": "May call every route.",
 }
 _SCHEMES_OF = {Role.ANYONE: [], Role.API: ["apiKey", "adminKey"], Role.ADMIN: ["adminKey"]}
@@ -21,7 +21,7 @@ _ERRORS = {
     "401": "The key is missing or wrong.",
     "403": "This route needs the admin key.",
     "422": "The request is malformed, or past a limit.",
-    "4XX": "What the request names is unknown (404), in conflict (409) or gone (410), or the body is refused (413, 415).",
+    "4XX": "What it names is unknown (404), in conflict (409) or gone (410), or its body is refused (413, 415).",
     "503": "The database cannot answer now. Try again after `Retry-After` seconds.",
 }
 _IMPOSSIBLE = {Role.ANYONE: {"401", "403"}, Role.API: {"403"}, Role.ADMIN: set()}
