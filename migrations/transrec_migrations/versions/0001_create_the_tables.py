@@ -20,7 +20,8 @@ def upgrade() -> None:
     op.create_table(
         "erasures",
         sa.Column("digest", sa.Text().with_variant(sa.Text(collation="C"), "postgresql"), nullable=False),
-        sa.Column("time", sa.BigInteger(), nullable=False),
+        sa.Column("erased_at", sa.BigInteger(), nullable=False),
+        sa.Column("last_refused", sa.BigInteger(), nullable=False),
         sa.PrimaryKeyConstraint("digest", name=op.f("erasures_pk")),
     )
     op.create_table(
@@ -70,6 +71,49 @@ def upgrade() -> None:
     with op.batch_alter_table("items", schema=None) as batch_op:
         batch_op.create_index(batch_op.f("items_revision_index"), ["revision"], unique=False)
 
+    op.create_table(
+        "jobs",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("request", sa.JSON(), nullable=False),
+        sa.Column("trigger", sa.Text(), nullable=False),
+        sa.Column("occasion", sa.Text(), nullable=True),
+        sa.Column("watermark", sa.BigInteger(), nullable=False),
+        sa.Column("token", sa.Text(), nullable=False),
+        sa.Column("lease", sa.Text(), nullable=True),
+        sa.Column("attempts", sa.Integer(), nullable=False),
+        sa.Column("heartbeat_at", sa.Double(), nullable=True),
+        sa.Column("stage", sa.Text(), nullable=True),
+        sa.Column("progress", sa.Double(), nullable=False),
+        sa.Column("error", sa.Text(), nullable=True),
+        sa.Column("model_id", sa.Integer(), nullable=True),
+        sa.Column("created_at", sa.Double(), nullable=False),
+        sa.Column("started_at", sa.Double(), nullable=True),
+        sa.Column("finished_at", sa.Double(), nullable=True),
+        sa.PrimaryKeyConstraint("id", name=op.f("jobs_pk")),
+        sa.UniqueConstraint("occasion", name=op.f("jobs_occasion_key")),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
+        "keys",
+        sa.Column("role", sa.Text(), nullable=False),
+        sa.Column("secret", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("role", name=op.f("keys_pk")),
+    )
+    op.create_table(
+        "models",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("algorithm", sa.Text(), nullable=False),
+        sa.Column("folder", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.Double(), nullable=False),
+        sa.Column("promotion", sa.Integer(), nullable=True),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("reason", sa.Text(), nullable=False),
+        sa.Column("report", sa.JSON(), nullable=False),
+        sa.Column("analysis", sa.JSON(), nullable=True),
+        sa.PrimaryKeyConstraint("id", name=op.f("models_pk")),
+        sqlite_autoincrement=True,
+    )
     op.create_table(
         "users",
         sa.Column("key", sa.Integer(), autoincrement=False, nullable=False),
