@@ -62,9 +62,9 @@ def upgrade() -> None:
         sa.Column("id", sa.Text().with_variant(sa.Text(collation="C"), "postgresql"), nullable=False),
         sa.Column("revision", sa.BigInteger(), nullable=False),
         sa.Column("attributes", sa.Text(), server_default="{}", nullable=False),
-        sa.Column("hidden", sa.Boolean(), server_default=sa.text("0"), nullable=False),
-        sa.Column("retired", sa.Boolean(), server_default=sa.text("0"), nullable=False),
-        sa.Column("deleted", sa.Boolean(), server_default=sa.text("0"), nullable=False),
+        sa.Column("hidden", sa.Boolean(), server_default="0", nullable=False),
+        sa.Column("retired", sa.Boolean(), server_default="0", nullable=False),
+        sa.Column("deleted", sa.Boolean(), server_default="0", nullable=False),
         sa.PrimaryKeyConstraint("key", name=op.f("items_pk")),
         sa.UniqueConstraint("id", name=op.f("items_id_key")),
     )
