@@ -1,0 +1,27 @@
+"""What the store needs of a database beyond SQL."""
+
+from contextlib import AbstractContextManager
+from typing import Any, Protocol
+
+import pyarrow as pa
+
+LOCK_TIMEOUT_SECONDS = 5
+BUSY = "The database is busy with a long write, such as an import. Try again shortly."
+
+
+class Driver(Protocol):
+    dialect: str
+    begin_write: str
+    begin_read: str
+
+    def connect(self) -> Any:
+        """A DB-API connection that starts no transaction by itself."""
+
+    def fetch(self, connection: Any, sql: str, parameters: dict[str, Any]) -> list[tuple[Any, ...]]: ...
+
+    def insert(self, connection: Any, table: str, rows: pa.Table) -> None: ...
+
+    def outage(self, error: BaseException) -> str | None:
+        """What to tell the user, if the error is the database's state and no fault of the statement."""
+
+    def migration_lock(self) -> AbstractContextManager[object]: ...

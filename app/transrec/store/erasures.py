@@ -1,0 +1,38 @@
+"""Who was erased, kept as digests so that an old file cannot bring them back."""
+
+import time
+from collections.abc import Sequence
+from hashlib import sha256
+
+import pyarrow as pa
+from sqlalchemy import Connection, delete, select
+
+from transrec.store.ledger import Ledger
+from transrec.store.sql import among, as_json
+from transrec.store.tables import erasures
+
+_ASKED = among(erasures.c.digest, "digests")
+_FIND = select(erasures.c.digest, erasures.c.last_refused).where(_ASKED)
+
+
+def now() -> int:
+    """Microseconds since 1970."""
+    return time.time_ns() // 1000
+
+
+def erased(connection: Connection, user_ids: Sequence[str]) -> dict[str, int]:
+    """Those of these users who were ever erased, each with the time up to which their events are refused."""
+    id_of = {_digest(user_id): user_id for user_id in user_ids}
+    return {id_of[digest]: until for digest, until in connection.execute(_FIND, {"digests": as_json([*id_of])})}
+
+
+def record_erasure(ledger: Ledger, user_ids: Sequence[str], last_refused: int) -> None:
+    earlier = erased(ledger.connection, user_ids)
+    digests = [_digest(user_id) for user_id in user_ids]
+    ledger.connection.execute(delete(erasures).where(_ASKED), {"digests": as_json(digests)})
+    until = [max(last_refused, earlier.get(user_id, 0)) for user_id in user_ids]
+    ledger.insert(erasures, pa.table({"digest": digests, "erased_at": [now()] * len(digests), "last_refused": until}))
+
+
+def _digest(user_id: str) -> str:
+    return sha256(user_id.encode()).hexdigest()

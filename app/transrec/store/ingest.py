@@ -1,0 +1,167 @@
+"""Adding a batch of events: the same steps for one posted event and for a part of a file."""
+
+from collections.abc import Sequence
+from enum import IntEnum
+
+import numpy as np
+import pyarrow as pa
+from sqlalchemy import Table, literal_column, select
+
+from transrec.core.arrays import Mask, Rows
+from transrec.core.events import Event
+from transrec.store.erasures import erased, now
+from transrec.store.ledger import Ledger
+from transrec.store.records import RECORD, Records, count_of, records_of, unpack
+from transrec.store.sql import among, as_json, elements, integer_at, sorted_json
+from transrec.store.tables import UNTIMED, event_types, events, items, users
+
+EVENT_SCHEMA = pa.schema(
+    {
+        "user_id": pa.string(),
+        "item_id": pa.string(),
+        "timestamp": pa.timestamp("us", "UTC"),
+        "type": pa.string(),
+        "rating": pa.float64(),
+        "value": pa.float64(),
+        "context": pa.string(),  # JSON
+        "event_id": pa.string(),
+        "recommendation_id": pa.string(),
+    }
+)
+_STORED_AS_SENT = ("rating", "value", "context", "event_id", "recommendation_id")
+
+_KNOWN_IDS = select(events.c.event_id).where(among(events.c.event_id, "ids"))
+_spans = elements("spans")
+_user, _first, _last = (integer_at(_spans.c.value, literal_column(place)) for place in "012")
+_RECORDS_IN_SPANS = select(_user, records_of(_spans, events.c.user_key == _user, events.c.time.between(_first, _last)))
+
+
+class Outcome(IntEnum):
+    ADDED = 0
+    DUPLICATE = 1
+    ERASED = 2  # from before its user was erased
+    EXPIRED = 3  # older than the retention period
+
+
+def batch_of(*requests: Sequence[Event]) -> pa.Table:
+    """Posted events as a table. Those without a timestamp happen now, a microsecond apart from request to request."""
+    rows = [vars(event) for request in requests for event in request]
+    columns = {name: [row[name] for row in rows] for name in EVENT_SCHEMA.names}
+    columns["timestamp"] = [
+        event.timestamp or moment for moment, request in enumerate(requests, now() - len(requests)) for event in request
+    ]
+    columns["context"] = [sorted_json(context) if context else None for context in columns["context"]]
+    return pa.table(columns, schema=EVENT_SCHEMA)
+
+
+def ingest(ledger: Ledger, batch: pa.Table, oldest_kept: int | None) -> Rows:
+    """Store the new events of a checked batch, in its order, and return each row's Outcome.
+
+    The batch has a user_id and an item_id, and any other columns of EVENT_SCHEMA.
+    """
+    batch = pa.table(
+        [
+            batch[field.name] if field.name in batch.column_names else pa.nulls(len(batch), field.type)
+            for field in EVENT_SCHEMA
+        ],
+        schema=EVENT_SCHEMA,
+    )
+    times = batch["timestamp"].cast(pa.int64()).fill_null(UNTIMED).to_numpy()
+    outcomes = np.full(len(batch), Outcome.ADDED, np.int8)
+    if oldest_kept is not None:
+        outcomes[(times != UNTIMED) & (times < oldest_kept)] = Outcome.EXPIRED
+    outcomes[_before_erasure(ledger, batch["user_id"], times)] = Outcome.ERASED
+    if batch["event_id"].null_count < len(batch):
+        rows = np.flatnonzero(batch["event_id"].is_valid().to_numpy() & (outcomes == Outcome.ADDED))
+        outcomes[rows[_repeated_ids(ledger, batch["event_id"].take(rows))]] = Outcome.DUPLICATE
+    rows = np.flatnonzero(outcomes == Outcome.ADDED)
+    if len(rows):
+        outcomes[rows[~_store(ledger, batch.take(rows), times[rows])]] = Outcome.DUPLICATE
+    return outcomes
+
+
+def repeats(user_keys: Rows, records: Records) -> Mask:
+    """Which records have the user, item, type and time of an earlier one."""
+    # As bits, one unknown time equals another.
+    identity = np.stack(
+        [records["item"].astype(np.int64) << 16 | records["type"], records["time"].view(np.int64), user_keys]
+    )
+    order = np.lexsort(identity)
+    identity = identity[:, order]
+    repeated = np.zeros(len(records), bool)
+    repeated[order[1:]] = (identity[:, 1:] == identity[:, :-1]).all(axis=0)
+    return repeated
+
+
+def _store(ledger: Ledger, batch: pa.Table, times: Rows) -> Mask:
+    """Store the events but those that have no event_id and repeat another. Returns which were stored."""
+    first_new_user = ledger.counts["users"]
+    user_keys = _keys(ledger, users, batch["user_id"])
+    records = np.empty(len(batch), RECORD)
+    records["time"] = np.where(times == UNTIMED, np.nan, times / 1e6)
+    records["item"] = _keys(ledger, items, batch["item_id"])
+    records["type"] = _keys(ledger, event_types, batch["type"].fill_null(""))
+    records["rating"] = batch["rating"].to_numpy()
+
+    unnamed, known = batch["event_id"].is_null().to_numpy(), user_keys < first_new_user
+    stored_users, stored = _stored_around(ledger, user_keys[unnamed & known], times[unnamed & known])
+    repeated = repeats(np.concatenate([stored_users, user_keys]), np.concatenate([stored, records]))
+    new = ~(unnamed & repeated[len(stored) :])
+
+    records = records[new]
+    arrivals = ledger.counts["arrival"] + 1 + np.arange(len(records))
+    records["arrival"] = arrivals
+    columns = {
+        "arrival": arrivals,
+        "time": times[new],
+        "user_key": user_keys[new],
+        "item_key": records["item"].copy(),
+        "type_key": records["type"].copy(),
+        "record": pa.Array.from_buffers(
+            pa.binary(RECORD.itemsize), len(records), [None, pa.py_buffer(records.tobytes())]
+        ),
+    }
+    extras = {name: batch[name].filter(new) for name in _STORED_AS_SENT if batch[name].null_count < len(batch)}
+    ledger.insert(events, pa.table(columns | extras))
+    ledger.counts["arrival"] += len(records)
+    ledger.counts["events"] += len(records)
+    ledger.touch(np.unique(user_keys[new & known]))
+    return new
+
+
+def _distinct(ids: pa.ChunkedArray) -> tuple[list[str], Rows]:
+    """The distinct ids in order of first sight, and each row's place among them."""
+    encoded = ids.combine_chunks().dictionary_encode()
+    return encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
+
+
+def _keys(ledger: Ledger, table: Table, ids: pa.ChunkedArray) -> Rows:
+    distinct, places = _distinct(ids)
+    return ledger.keys(table, distinct)[places]
+
+
+def _before_erasure(ledger: Ledger, user_ids: pa.ChunkedArray, times: Rows) -> Mask:
+    distinct, places = _distinct(user_ids)
+    last_refused = erased(ledger.connection, distinct)
+    return times <= np.array([last_refused.get(user_id, UNTIMED - 1) for user_id in distinct], np.int64)[places]
+
+
+def _repeated_ids(ledger: Ledger, event_ids: pa.ChunkedArray) -> Mask:
+    distinct, places = _distinct(event_ids)
+    known = set(ledger.connection.scalars(_KNOWN_IDS, {"ids": as_json(distinct)}))
+    repeated = np.ones(len(places), bool)
+    repeated[np.unique(places, return_index=True)[1]] = [event_id in known for event_id in distinct]
+    return repeated
+
+
+def _stored_around(ledger: Ledger, user_keys: Rows, times: Rows) -> tuple[Rows, Records]:
+    """Each user's stored events from the first to the last of their times here. For live events, that is none."""
+    if not len(user_keys):
+        return user_keys, unpack()
+    order = np.argsort(user_keys)
+    keys, starts = np.unique(user_keys[order], return_index=True)
+    spans = np.column_stack(
+        [keys, np.minimum.reduceat(times[order], starts), np.maximum.reduceat(times[order], starts)]
+    )
+    found_keys, packed = zip(*ledger.connection.execute(_RECORDS_IN_SPANS, {"spans": as_json(spans)}), strict=True)
+    return np.repeat(found_keys, list(map(count_of, packed))), unpack(*packed)

@@ -1,0 +1,94 @@
+"""The database for several machines."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import psycopg
+import pyarrow as pa
+import pyarrow.csv
+from psycopg.conninfo import conninfo_to_dict
+
+from transrec.core.errors import InvalidInput
+from transrec.store.driver import BUSY, LOCK_TIMEOUT_SECONDS
+
+_MIGRATION_LOCK = int.from_bytes(b"transrec")
+_DEFAULTS = {
+    "application_name": "transrec",
+    "client_encoding": "utf8",
+    "connect_timeout": 2,
+    "keepalives_idle": 10,
+    "tcp_user_timeout": 10_000,
+}
+# A frozen replica must not hold the write lock for ever. Compiling a query costs more than any here saves.
+_SESSION = """
+    SET idle_in_transaction_session_timeout = '2min';
+    SET jit = off;
+    SET TIME ZONE 'UTC'
+"""
+
+
+class Postgres:
+    dialect = "postgresql+psycopg"
+    begin_write = "BEGIN ISOLATION LEVEL READ COMMITTED"
+    begin_read = "BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY"
+
+    def __init__(self, url: str) -> None:
+        try:
+            self._options: dict[str, Any] = _DEFAULTS | conninfo_to_dict(f"postgresql://{url.partition('://')[2]}")
+            # After a bare @ or /, part of a password is taken for the host, port or name, which errors quote.
+            well_formed = not any("@" in self._options.get(part, "") for part in ("host", "dbname"))
+        except psycopg.ProgrammingError:  # Its text quotes the URL.
+            well_formed = False
+        if not well_formed:
+            raise InvalidInput(
+                "TRANSREC_DATABASE_URL is malformed. Write it like postgresql://user:password@host:5432/name, "
+                "with any @, / or % in the password percent-encoded."
+            )
+
+    def connect(self) -> psycopg.Connection:
+        connection = psycopg.connect(autocommit=True, **self._options)
+        connection.execute(f"{_SESSION}; SET lock_timeout = '{LOCK_TIMEOUT_SECONDS}s'")
+        return connection
+
+    def fetch(self, connection: psycopg.Connection, sql: str, parameters: dict[str, Any]) -> list[tuple[Any, ...]]:
+        return connection.execute(sql, parameters, binary=True).fetchall()
+
+    def insert(self, connection: psycopg.Connection, table: str, rows: pa.Table) -> None:
+        text = pa.BufferOutputStream()
+        columns = [_hexadecimal(column) if pa.types.is_fixed_size_binary(column.type) else column for column in rows]
+        pyarrow.csv.write_csv(pa.table(columns, rows.column_names), text)
+        statement = f"COPY {table} ({', '.join(rows.column_names)}) FROM STDIN (FORMAT csv, HEADER)"
+        with connection.cursor().copy(statement) as copy:
+            copy.write(memoryview(text.getvalue()))
+
+    def outage(self, error: BaseException) -> str | None:
+        if isinstance(error, psycopg.errors.LockNotAvailable):
+            return BUSY
+        if isinstance(error, _OUTAGES):
+            cause = str(error).partition("\n")[0]
+            return f"PostgreSQL cannot answer: {cause}. Check that it is running, and TRANSREC_DATABASE_URL."
+        return None
+
+    @contextmanager
+    def migration_lock(self) -> Iterator[None]:
+        with self.connect() as connection:
+            connection.execute(f"SET lock_timeout = 0; SELECT pg_advisory_lock({_MIGRATION_LOCK})")
+            yield
+
+
+_OUTAGES = (
+    psycopg.OperationalError,
+    psycopg.errors.IdleInTransactionSessionTimeout,
+    psycopg.errors.InsufficientPrivilege,
+    psycopg.errors.ReadOnlySqlTransaction,
+)
+
+
+def _hexadecimal(column: pa.ChunkedArray) -> pa.Array:
+    """Fixed-size bytes, spelled as COPY reads them."""
+    values, width = column.combine_chunks(), column.type.byte_width
+    data = memoryview(values.buffers()[1])[values.offset * width :][: len(values) * width]
+    digits = np.frombuffer(data.hex().encode(), f"S{2 * width}")
+    return pa.array(np.strings.add(b"\\x", digits), pa.string())

@@ -1,0 +1,61 @@
+"""Each event carries a packed copy of what models read of it.
+
+The database joins those records end to end and NumPy reads the result as it is, so no Python runs for each event.
+The layout is part of the stored format: changing it takes a migration.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sqlalchemy import ColumnElement, FromClause, ScalarSelect, select
+
+from transrec.core.arrays import Rows
+from transrec.core.history import History
+from transrec.core.interest import Interest
+from transrec.store.database import Database
+from transrec.store.sql import joined_bytes
+from transrec.store.tables import event_types, events
+
+# The arrival is first and big-endian, so records sort by it.
+RECORD = np.dtype([("arrival", ">i8"), ("time", "<f8"), ("item", "<i4"), ("rating", "<f4"), ("type", "<u2")])
+Records = NDArray[Any]
+
+_TYPE_NAMES = select(event_types.c.id).order_by(event_types.c.key)
+
+
+def records_of(outer: FromClause, *conditions: ColumnElement[bool]) -> ScalarSelect[bytes]:
+    """For each row of an outer query, the records of one user's events, oldest first. Null if there are none."""
+    ordered = select(events.c.record).where(*conditions).order_by(events.c.time, events.c.record).correlate(outer)
+    return select(joined_bytes(ordered.subquery().c.record)).scalar_subquery()
+
+
+def unpack(*packed: bytes | None) -> Records:
+    return np.frombuffer(b"".join(filter(None, packed)), RECORD)
+
+
+def count_of(packed: bytes | None) -> int:
+    return len(packed or b"") // RECORD.itemsize
+
+
+class Decoder:
+    """Reads records under today's table of event types, so a change to that table applies to past events too."""
+
+    def __init__(self, database: Database, interest_of: Mapping[str, Interest]) -> None:
+        self._database = database
+        self._interest_of = {name.casefold(): interest for name, interest in interest_of.items()}
+        self._by_key = np.zeros(0, np.int8)
+
+    def history(self, records: Records) -> History:
+        """With item keys for items."""
+        interest = self._interest(records["type"])
+        return History(records["item"].copy(), records["time"].copy(), interest, records["rating"].copy())
+
+    def _interest(self, keys: Rows) -> Rows:
+        try:
+            return self._by_key.take(keys)
+        except IndexError:
+            names = (name.casefold() for (name,) in self._database.fetch(_TYPE_NAMES))
+            self._by_key = by_key = np.array([self._interest_of.get(name, Interest.STRONG) for name in names], np.int8)
+            return by_key.take(keys)

@@ -1,0 +1,57 @@
+"""The few SQL expressions that PostgreSQL and SQLite spell differently."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import orjson
+from sqlalchemy import BigInteger, ColumnElement, LargeBinary, TableValuedAlias, Text, bindparam, cast, select
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.compiler import SQLCompiler
+from sqlalchemy.sql.functions import FunctionElement
+from sqlalchemy.types import TypeEngine
+
+
+def _function(result: TypeEngine[Any], **spellings: str) -> Callable[..., FunctionElement[Any]]:
+    class Function(FunctionElement[Any]):
+        name = "function"
+        type = result
+        inherit_cache = True
+
+    @compiles(Function)
+    def spell(element: Function, compiler: SQLCompiler, **options: Any) -> str:
+        arguments = (compiler.process(argument, **options) for argument in element.clauses)
+        return spellings[compiler.dialect.name].format(*arguments)
+
+    return Function
+
+
+_elements = _function(Text(), sqlite="json_each({})", postgresql="json_array_elements_text(CAST({} AS json))")
+
+integer_at = _function(
+    BigInteger(), sqlite="json_extract({}, '$[{}]')", postgresql="CAST(CAST({} AS json) ->> {} AS bigint)"
+)
+"""One element of a JSON array of integers."""
+
+joined_bytes = _function(
+    LargeBinary(), sqlite="CAST(group_concat({}, '') AS BLOB)", postgresql="string_agg({}, CAST('' AS bytea))"
+)
+"""An aggregate: the rows' bytes, end to end."""
+
+
+def as_json(value: object) -> str:
+    return orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY).decode()
+
+
+def sorted_json(mapping: Mapping[str, object]) -> str:
+    """Equal mappings give equal text."""
+    return orjson.dumps(mapping, option=orjson.OPT_SORT_KEYS).decode()
+
+
+def elements(parameter: str) -> TableValuedAlias:
+    """A JSON array, bound to that name, as rows with one column, `value`."""
+    return _elements(bindparam(parameter, type_=Text())).table_valued("value")
+
+
+def among(column: ColumnElement[Any], parameter: str) -> ColumnElement[bool]:
+    """`column IN` a JSON array. Unlike a list of parameters, it is one statement for any number of values."""
+    return column.in_(select(cast(elements(parameter).c.value, Text if column.type.python_type is str else BigInteger)))

@@ -1,0 +1,88 @@
+"""The embedded database."""
+
+import sqlite3
+from contextlib import AbstractContextManager
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+from filelock import FileLock
+
+from transrec.core.errors import InvalidInput
+from transrec.store.driver import BUSY, LOCK_TIMEOUT_SECONDS
+
+_OLDEST = (3, 37)  # Before it, group_concat stopped at a zero byte.
+_ROWS_PER_STATEMENT = 64
+_PRAGMAS = f"""
+    PRAGMA journal_mode = WAL;
+    PRAGMA synchronous = FULL;
+    PRAGMA foreign_keys = ON;
+    PRAGMA secure_delete = ON;
+    PRAGMA cache_size = -32768;
+    PRAGMA wal_autocheckpoint = 10000;
+    PRAGMA journal_size_limit = {2**26};
+"""
+_OUTAGES = {
+    sqlite3.SQLITE_CANTOPEN,
+    sqlite3.SQLITE_CORRUPT,
+    sqlite3.SQLITE_FULL,
+    sqlite3.SQLITE_IOERR,
+    sqlite3.SQLITE_NOTADB,
+    sqlite3.SQLITE_READONLY,
+}
+
+
+class SQLite:
+    dialect = "sqlite+pysqlite"
+    # A transaction that reads first and writes later would fail at once, without waiting, behind another writer.
+    begin_write = "BEGIN IMMEDIATE"
+    begin_read = "BEGIN"
+
+    def __init__(self, path: Path) -> None:
+        if sqlite3.sqlite_version_info < _OLDEST:
+            raise InvalidInput(f"SQLite {sqlite3.sqlite_version} is too old. Use 3.37 or later, or PostgreSQL.")
+        self.path = path.absolute()
+
+    def connect(self) -> sqlite3.Connection:
+        connection = sqlite3.connect(self.path, LOCK_TIMEOUT_SECONDS, isolation_level=None, check_same_thread=False)
+        connection.executescript(_PRAGMAS)
+        return connection
+
+    def fetch(self, connection: sqlite3.Connection, sql: str, parameters: dict[str, Any]) -> list[tuple[Any, ...]]:
+        return connection.execute(sql, parameters).fetchall()
+
+    def insert(self, connection: sqlite3.Connection, table: str, rows: pa.Table) -> None:
+        def statement(count: int) -> str:
+            row = f"({', '.join('?' * rows.num_columns)})"
+            # Without OR FAIL, SQLite journals each statement so as to undo it alone.
+            return f"INSERT OR FAIL INTO {table} ({', '.join(rows.column_names)}) VALUES {', '.join([row] * count)}"
+
+        values = list(chain.from_iterable(zip(*map(_values, rows.columns), strict=True)))
+        step = _ROWS_PER_STATEMENT * rows.num_columns
+        whole = len(values) - len(values) % step
+        if whole:
+            connection.executemany(
+                statement(_ROWS_PER_STATEMENT), (values[i : i + step] for i in range(0, whole, step))
+            )
+        if rest := values[whole:]:
+            connection.execute(statement(len(rest) // rows.num_columns), rest)
+
+    def outage(self, error: BaseException) -> str | None:
+        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        if code == sqlite3.SQLITE_BUSY:
+            return BUSY
+        if code in _OUTAGES:
+            return f"The database file cannot be used: {error}. Check the disk and TRANSREC_HOME."
+        return None
+
+    def migration_lock(self) -> AbstractContextManager[object]:
+        # It also covers the first connection: the switch to WAL fails, without waiting, if two make it at once.
+        return FileLock(f"{self.path}.lock")
+
+
+def _values(column: pa.ChunkedArray) -> list[Any]:
+    # NumPy makes Python objects several times as fast as Arrow, but turns a null number into NaN.
+    # SQLite stores NaN as NULL.
+    values: list[Any] = column.to_numpy().tolist()
+    return values

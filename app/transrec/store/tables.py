@@ -1,0 +1,112 @@
+"""The tables of the event log and the catalogue, which refer to each other by small integer keys."""
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    Index,
+    Integer,
+    LargeBinary,
+    Table,
+    Text,
+    func,
+    literal_column,
+    select,
+    text,
+)
+
+from transrec.store.database import IdText, metadata
+
+UNTIMED = -(2**62)
+"""The `time` of an event that has none. Unlike a null, it sorts first on both databases and equals itself."""
+
+counters = Table(
+    "counters",
+    metadata,
+    # One row. Holding its lock is the right to write any table here: see ledger.py.
+    *(
+        Column(name, BigInteger, nullable=False, server_default="0", default=0)
+        for name in ("arrival", "revision", "events", "users", "items", "event_types")
+    ),
+)
+
+users = Table(
+    "users",
+    metadata,
+    Column("key", Integer, primary_key=True, autoincrement=False),
+    Column("id", IdText, nullable=False, unique=True),
+    Column("account", Integer),  # the key of the user that this one was merged into
+    Column("version", BigInteger, nullable=False),  # random, and new with every change
+    Column("since", BigInteger, nullable=False),  # the next arrival when the user was first named
+    Column("attributes", Text, nullable=False, server_default="{}"),  # JSON
+    Index(None, "account", sqlite_where=text("account IS NOT NULL"), postgresql_where=text("account IS NOT NULL")),
+)
+
+items = Table(
+    "items",
+    metadata,
+    Column("key", Integer, primary_key=True, autoincrement=False),  # 0, 1, 2 and so on; rows are never removed
+    Column("id", IdText, nullable=False, unique=True),
+    Column("revision", BigInteger, nullable=False, index=True),  # of the write that last changed it
+    Column("attributes", Text, nullable=False, server_default="{}"),  # JSON
+    Column("hidden", Boolean, nullable=False, server_default="0"),
+    Column("retired", Boolean, nullable=False, server_default="0"),
+    Column("deleted", Boolean, nullable=False, server_default="0"),
+)
+
+event_types = Table(
+    "event_types",
+    metadata,
+    Column("key", Integer, primary_key=True, autoincrement=False),
+    Column("id", IdText, nullable=False, unique=True),  # the name; empty for an event without a type
+)
+
+events = Table(
+    "events",
+    metadata,
+    Column("arrival", BigInteger().with_variant(Integer, "sqlite"), primary_key=True, autoincrement=False),
+    Column("time", BigInteger, nullable=False),  # microseconds since 1970, or UNTIMED
+    Column("user_key", Integer, nullable=False),
+    Column("item_key", Integer, nullable=False),
+    Column("type_key", Integer, nullable=False),
+    Column("record", LargeBinary, nullable=False),  # what models read of the event: see records.py
+    Column("rating", Double),
+    Column("value", Double),
+    Column("context", Text),  # JSON
+    Column("event_id", IdText),
+    Column("recommendation_id", Text),
+    # A history is one range of this index, already in order, and reading it never touches the table.
+    Index("events_history_index", "user_key", "time", "record"),
+    Index(
+        None,
+        "event_id",
+        unique=True,
+        sqlite_where=text("event_id IS NOT NULL"),
+        postgresql_where=text("event_id IS NOT NULL"),
+    ),
+)
+
+erasures = Table(
+    "erasures",
+    metadata,
+    Column("digest", IdText, primary_key=True),  # SHA-256 of the user's id
+    Column("erased_at", BigInteger, nullable=False),  # microseconds since 1970
+    Column("last_refused", BigInteger, nullable=False),  # the time up to which their events are not taken again
+)
+
+named_events = (
+    select(
+        events.c.arrival,
+        users.c.id.label("user_id"),
+        items.c.id.label("item_id"),
+        func.nullif(events.c.time, literal_column(str(UNTIMED)), type_=BigInteger).label("time"),
+        func.nullif(event_types.c.id, literal_column("''"), type_=Text).label("type"),
+        *events.c["rating", "value", "context", "event_id", "recommendation_id"],
+    )
+    .join_from(events, users, users.c.key == events.c.user_key)
+    .join(items, items.c.key == events.c.item_key)
+    .join(event_types, event_types.c.key == events.c.type_key)
+    .subquery("named_events")
+)
+"""Events with ids in place of keys."""

@@ -1,0 +1,78 @@
+import pyarrow as pa
+import pytest
+
+from tests.store.test_events import event, items_of
+from transrec.core.catalogue import Changed, UserChange
+from transrec.core.errors import Conflict, NotFound
+from transrec.core.events import Event
+
+
+def test_put_replaces_attributes_and_patch_changes_some(any_store):
+    users = any_store.users
+    assert users.put([UserChange(user_id="u", attributes={"a": 1, "b": ["x"]})]) == Changed(added=1)
+    version = any_store.histories.versions(["u"])
+    assert users.put([UserChange(user_id="u", attributes={"b": ["x"], "a": 1})]) == Changed(unchanged=1)
+    assert users.patch([UserChange(user_id="u", attributes={"a": None, "c": True})]) == Changed(updated=1)
+    assert any_store.histories.read(["u"])["u"].attributes == {"b": ["x"], "c": True}
+    assert any_store.histories.versions(["u"]) != version
+    with pytest.raises(NotFound):
+        users.patch([UserChange(user_id="u", attributes={"c": False}), UserChange(user_id="nobody")])
+    assert users.get("u").attributes["c"] is True
+
+
+def test_a_merge_joins_past_and_future_events_once(any_store):
+    visit = [event("visitor", "a", 1), event("visitor", "b", 2)]
+    any_store.events.add([*visit, event("account", "b", 2), event("account", "c", 3)])
+    version = any_store.histories.versions(["account"])
+
+    assert any_store.users.merge("account", "visitor") == 1
+    assert any_store.histories.versions(["account"]) != version
+    assert any_store.users.merge("account", "visitor") == 0
+    assert any_store.events.add([*visit, event("visitor", "d", 4)]).added == 1
+
+    assert items_of(any_store, "account") == items_of(any_store, "visitor") == ["a", "b", "c", "d"]
+    assert any_store.events.interactions().user_ids.ids == any_store.users.ids() == ["account"]
+    assert any_store.events.count() == 4
+    with pytest.raises(Conflict, match="already merged"):
+        any_store.users.merge("stranger", "visitor")
+
+
+def test_merged_ids_follow_their_account_into_another(any_store):
+    any_store.events.add([event("first", "a")])
+    any_store.users.merge("second", "first")
+    any_store.users.merge("third", "second")
+    assert any_store.users.merge("first", "third") == 0
+    assert any_store.users.get("first").model_dump(include={"user_id", "merged_ids"}) == {
+        "user_id": "third",
+        "merged_ids": ["first", "second"],
+    }
+    assert items_of(any_store, "third") == ["a"]
+
+
+def test_an_erased_user_comes_back_only_by_acting_again(any_store):
+    old = [event("account", "a", 1), event("visitor", "b", 2, event_id="e"), event("other", "a", 1)]
+    any_store.events.add(old)
+    any_store.users.merge("account", "visitor")
+    watermark = any_store.events.last_arrival()
+
+    any_store.users.erase("account")
+
+    assert any_store.events.add(old).skipped == 2
+    assert any_store.events.add(pa.table({"user_id": ["visitor"], "item_id": ["a"]})).skipped == 1
+    assert any_store.histories.read(["account", "visitor"]) == {}
+    assert any_store.events.interactions().user_ids.ids == ["other"]
+    assert any_store.events.count() == 1
+    assert any_store.users.last_erasure() is not None
+
+    any_store.events.add([Event(user_id="account", item_id="b")])
+    found = any_store.histories.read(["account", "other"])
+    assert items_of(any_store, "account") == ["b"]
+    assert found["other"].since <= watermark < found["account"].since
+
+
+def test_an_erased_id_is_not_left_in_the_database_file(store, settings):
+    store.events.add([event("jane@example.com", "a", context={"place": "Elm Street"})])
+    store.users.erase("jane@example.com")
+    store.close()
+    stored = b"".join(path.read_bytes() for path in settings.home.glob("transrec.db*"))
+    assert b"jane@" not in stored and b"Elm Street" not in stored
