@@ -34,6 +34,11 @@ class AttributeMatch(_Finding, frozen=True):
     chance: float
     """The same share for two events drawn at random."""
 
+    @property
+    def label(self) -> str:
+        named = (("user", self.user_attribute), ("item", self.item_attribute))
+        return " and ".join(f"{side} {name}" for side, name in named if name is not None)
+
 
 class Relations(_Finding, frozen=True):
     events: int

@@ -22,8 +22,20 @@ from transrec.serving.model import Model
 # The names on the left are in users' files, and must never change.
 KINDS = {
     "model": "transrec.serving.model:Model",
+    "index": "transrec.serving.index:Index",
     "trends": "transrec.core.trends:Trends",
     "popularity": "transrec.serving.scorers.popularity:PopularityScorer",
+    "dot": "transrec.serving.scorers.dot:DotScorer",
+    "metric": "transrec.serving.scorers.metric:MetricScorer",
+    "keyed-translation": "transrec.serving.scorers.keyed_translation:KeyedTranslationScorer",
+    "network": "transrec.serving.scorers.network:NetworkScorer",
+    "item-factors": "transrec.serving.scorers.item_factors:ItemFactorScorer",
+    "item-to-item": "transrec.serving.scorers.item_to_item:ItemToItemScorer",
+    "dense-weights": "transrec.serving.scorers.dense_weights:DenseScorer",
+    "item-pairs": "transrec.serving.scorers.item_pairs:PairScorer",
+    "cluster-models": "transrec.serving.scorers.local_models:ClusterScorer",
+    "context-models": "transrec.serving.scorers.local_models:ContextScorer",
+    "ratings": "transrec.serving.scorers.ratings:RatingScorer",
 }
 
 LOCAL_COPIES = 8
@@ -62,7 +74,7 @@ class ModelFiles:
                 return self._load_copy(folder)
         except BrokenModel as error:
             raise BrokenModel(
-                f"The model in folder {folder} cannot be used: {error}. Restore its files, roll back, or train again."
+                f"The model in folder {folder} cannot be used: {error}. Restore its files, or promote or train another."
             ) from None
 
     def folders(self) -> list[str]:

@@ -1,0 +1,1 @@
+"""What the attention and the relation vectors of a TransRec model have learned."""
