@@ -57,6 +57,34 @@ def upgrade() -> None:
         batch_op.create_index("events_history_index", ["user_key", "time", "record"], unique=False)
 
     op.create_table(
+        "experiments",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("design", sa.JSON(), nullable=False),
+        sa.Column("watermark", sa.BigInteger(), nullable=False),
+        sa.Column("started_at", sa.Double(), nullable=False),
+        sa.Column("stopped_at", sa.Double(), nullable=True),
+        sa.Column("running", sa.Boolean(), nullable=True),
+        sa.PrimaryKeyConstraint("id", name=op.f("experiments_pk")),
+        sa.UniqueConstraint("name", name=op.f("experiments_name_key")),
+        sa.UniqueConstraint("running", name=op.f("experiments_running_key")),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
+        "impressions",
+        sa.Column("recommendation_id", sa.Text().with_variant(sa.Text(collation="C"), "postgresql"), nullable=False),
+        sa.Column("experiment_id", sa.Integer(), nullable=False),
+        sa.Column("arm", sa.Integer(), nullable=False),
+        sa.Column("user_id", sa.Text().with_variant(sa.Text(collation="C"), "postgresql"), nullable=False),
+        sa.Column("time", sa.BigInteger(), nullable=False),
+        sa.Column("item_ids", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("recommendation_id", name=op.f("impressions_pk")),
+    )
+    with op.batch_alter_table("impressions", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("impressions_experiment_id_index"), ["experiment_id"], unique=False)
+        batch_op.create_index(batch_op.f("impressions_user_id_index"), ["user_id"], unique=False)
+
+    op.create_table(
         "items",
         sa.Column("key", sa.Integer(), autoincrement=False, nullable=False),
         sa.Column("id", sa.Text().with_variant(sa.Text(collation="C"), "postgresql"), nullable=False),
