@@ -7,7 +7,7 @@ from importlib.metadata import version
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
-from transrec.api import health, metrics
+from transrec.api import experiments, health, jobs, metrics, models
 from transrec.api.access import Access
 from transrec.api.middleware import Observer
 from transrec.api.openapi import DESCRIPTION, document_keys_and_errors
@@ -19,6 +19,10 @@ from transrec.store.store import Store
 ROUTERS = [
     metrics.router,
     health.router,
+    models.quality_router,
+    models.router,
+    jobs.router,
+    experiments.router,
 ]
 
 

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from transrec.cli import admin, serve
+from transrec.cli import admin, demo, models, serve, train, up
 from transrec.core.errors import TransrecError
 
 app = typer.Typer(
@@ -17,7 +17,12 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
+app.command()(demo.demo)
+app.command()(up.up)
+app.command()(train.train)
 app.command()(serve.serve)
+app.command()(train.worker)
+app.add_typer(models.app, name="models")
 app.command()(admin.keys)
 app.command()(admin.migrate)
 

@@ -72,6 +72,11 @@ class Settings(BaseSettings):
     )
     filter: str | None = None
     retention_days: PositiveInt | None = None
+    auto_train: bool = True
+    retrain_hours: float = Field(24, gt=0)
+    retrain_events: PositiveInt | None = None
+    keep_models: PositiveInt = 10
+    job_lease_seconds: float = Field(30, gt=0)
 
     def __init__(self, **values: Any) -> None:
         try:

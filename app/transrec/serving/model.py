@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
-from transrec.core.arrays import Floats
+from transrec.core.arrays import Rows
 from transrec.core.ids import IdMap
 from transrec.core.trends import Trends
+from transrec.serving.index import Index
 from transrec.serving.scorers.base import Scorer
 from transrec.serving.scorers.popularity import PopularityScorer
 
@@ -19,4 +20,6 @@ class Model:
     trends: Trends  # of the events that it was trained on
     watermark: int  # the sequence number of the last of those events to arrive
     ratings: Scorer | None = None  # its scores are predicted ratings
-    index: Floats | None = None  # the serialised FAISS index of the scorer's item vectors
+    audiences: Scorer | None = None  # what users with given attributes like
+    index: Index | None = None  # of the scorer's item vectors
+    held_out_ranks: Rows | None = None  # (requests, 2): the sequence number of each event it was measured on, its rank

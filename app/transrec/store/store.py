@@ -6,7 +6,9 @@ from transrec.core.errors import InvalidInput
 from transrec.core.settings import Settings
 from transrec.store.database import Database
 from transrec.store.events import Events
+from transrec.store.experiments import Experiments
 from transrec.store.histories import Histories
+from transrec.store.impressions import Impressions
 from transrec.store.items import Items
 from transrec.store.jobs import Jobs
 from transrec.store.keys import Keys
@@ -28,6 +30,8 @@ class Store:
         self.models = Models(database)
         self.jobs = Jobs(database)
         self.keys = Keys(database)
+        self.experiments = Experiments(database)
+        self.impressions = Impressions(database)
 
     @classmethod
     def open(cls, settings: Settings) -> Self:
