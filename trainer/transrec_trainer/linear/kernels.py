@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numba
 import numpy as np
-from scipy.sparse import csr_array, sparray
+from scipy.sparse import csr_array, diags_array, sparray
 
 from transrec.core.arrays import Floats, Rows
 
@@ -35,6 +35,11 @@ def sparse(matrix: sparray) -> Sparse:
     return Sparse(rows.indptr.astype(np.uint64), rows.indices.astype(np.uint32), rows.data.astype(np.float32))
 
 
+def unit_rows(matrix: csr_array) -> csr_array:
+    lengths = np.sqrt(matrix.power(2).sum(axis=1))
+    return diags_array(1 / (lengths + (lengths == 0))) @ matrix
+
+
 def silent(done: float) -> None:
     pass
 
@@ -57,6 +62,18 @@ def build_rows(task: Callable[[int, int], Chunk], shape: tuple[int, int], report
     lengths, indices, values = map(np.concatenate, zip(*in_threads(task, shape[0], report), strict=True))
     starts = np.append(0, lengths.cumsum())
     return csr_array((values, indices, starts.astype(np.int32 if len(values) < 2**31 else np.int64)), shape)
+
+
+def gram_rows(by_column: Sparse, by_row: Sparse, rows: Rows) -> Floats:
+    """Those rows of X'X, dense, given X' and X."""
+    product = np.zeros((len(rows), len(by_column.starts) - 1), np.float32)
+
+    def fill(first: int, stop: int) -> None:
+        for place in range(first, stop):
+            add_product(by_column, rows[place], by_row, product[place])
+
+    in_threads(fill, len(rows))
+    return product
 
 
 @compiled

@@ -1,8 +1,16 @@
 """RP3beta: a random walk from item to user to item, damped for popular items (Paudel et al., 2016)."""
 
+from typing import Annotated, ClassVar
+
+from pydantic import Field
 from scipy.sparse import csr_array, diags_array
 
+from transrec.core.interactions import Interactions
+from transrec.serving.scorers.base import Scorer
+from transrec.serving.scorers.item_to_item import ItemToItemScorer
+from transrec_trainer.algorithm import Range
 from transrec_trainer.linear.kernels import Report, silent
+from transrec_trainer.linear.search import Choice, Searching, chosen
 from transrec_trainer.linear.similarity import Measure, nearest
 
 
@@ -16,4 +24,22 @@ def rp3beta_weights(
     counts, lengths = matrix.sum(axis=0), matrix.sum(axis=1)
     steps = matrix.power(alpha)
     to_items = diags_array((lengths + (lengths == 0)) ** -alpha) @ steps
-    return nearest(steps.T, to_items, Measure(counts**alpha, counts**beta, 0 * counts), neighbours, report)
+    return nearest(steps.T, to_items, Measure(counts**alpha, counts**beta), neighbours, report)
+
+
+class RP3beta(Searching):
+    name: ClassVar[str] = "rp3beta"
+
+    alpha: Annotated[float, Field(ge=0.01, le=3), Range(0.2, 1.5)] = 1.0
+    """The power of each step's probability. Below 1, heavy users count more."""
+    beta: Annotated[float | None, Field(ge=0, le=2), Range(0, 1)] = None
+    """The power of a candidate's count that its weight is divided by."""
+    neighbours: Annotated[int | None, Field(ge=1, le=5000), Range(10, 1000, log=True)] = None
+    """How many weights each item keeps."""
+
+    def choices(self, log: Interactions) -> dict[str, Choice]:
+        return {"beta": Choice(0.3, [[0.45, 0.6], [0.15, 0]]), "neighbours": Choice(200, [[600], [60, 20]])}
+
+    def fit_as_set(self, log: Interactions, report: Report, start: Scorer | None) -> Scorer:
+        neighbours = int(chosen(self.neighbours))
+        return ItemToItemScorer(rp3beta_weights(log.matrix, self.alpha, chosen(self.beta), neighbours, report))

@@ -18,8 +18,8 @@ class Measure(NamedTuple):
 
     owned: Floats
     candidate: Floats
-    centre: Floats
     shrink: float = 0.0
+    centre: Floats | float = 0.0
     union: bool = False
 
 
@@ -30,16 +30,32 @@ def nearest(left: csr_array, right: csr_array, measure: Measure, neighbours: int
     """
     n_items = right.shape[1]
     by_item, by_user, count = sparse(left), sparse(right), min(neighbours, n_items)
-    owned, candidate, centre = (np.full(n_items, values, np.float32) for values in measure[:3])
-    typed = Measure(owned, candidate, centre, float(measure.shrink), measure.union)
+    owned, candidate = measure.owned.astype(np.float32), measure.candidate.astype(np.float32)
+    typed = Measure(
+        owned, candidate, float(measure.shrink), np.full(n_items, measure.centre, np.float32), measure.union
+    )
     return build_rows(
         lambda first, stop: _nearest_rows(by_item, by_user, typed, count, first, stop), (n_items, n_items), report
     )
 
 
+def nearest_by_factors(factors: Floats, neighbours: int, report: Report) -> csr_array:
+    """As `nearest`, with the dot product of two items' float32 factors as their similarity."""
+    catalogue = np.arange(len(factors), dtype=np.uint32)
+
+    def nearest_rows(first: int, stop: int) -> Chunk:
+        products = factors[first:stop] @ factors.T
+        np.fill_diagonal(products[:, first:stop], 0)
+        kept = [strongest(catalogue, row, neighbours) for row in products]
+        lengths, indices = np.array(list(map(len, kept))), np.concatenate(kept).astype(np.int32)
+        return lengths, indices, products[np.repeat(np.arange(len(kept)), lengths), indices]
+
+    return build_rows(nearest_rows, (len(factors), len(factors)), report)
+
+
 @compiled
 def _nearest_rows(by_item: Sparse, by_user: Sparse, measure: Measure, count: int, first: int, stop: int) -> Chunk:
-    owned, candidate, centre, shrink, union = measure
+    owned, candidate, shrink, centre, union = measure
     sums, reached = np.zeros(len(owned), np.float32), np.empty(len(owned) + 1, np.uint32)
     room = (stop - first) * count
     lengths, indices, values = np.zeros(stop - first, np.int64), np.empty(room, np.int32), np.empty(room, np.float32)

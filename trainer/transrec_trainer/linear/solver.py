@@ -15,10 +15,9 @@ from transrec_trainer.linear.kernels import (
     Chunk,
     Report,
     Sparse,
-    add_product,
     build_rows,
     compiled,
-    in_threads,
+    gram_rows,
     product_row,
     silent,
     sparse,
@@ -93,16 +92,9 @@ def _gram_table(by_user: Sparse, by_feature: Sparse) -> tuple[Floats, Rows]:
     users = np.diff(by_feature.starts).astype(np.int64)
     room = max(TABLE_CELLS, TABLE_CELLS_PER_ENTRY * len(by_user.values)) // len(users)
     common = np.argsort(-users, kind="stable")[: min(room, np.count_nonzero(users >= COMMON))]
-    table = np.zeros((len(common), len(users)), np.float32)
-
-    def fill(first: int, stop: int) -> None:
-        for row in range(first, stop):
-            add_product(by_feature, common[row], by_user, table[row])
-
-    in_threads(fill, len(common))
     table_row = np.full(len(users), ABSENT, np.int32)
     table_row[common] = np.arange(len(common))
-    return table, table_row
+    return gram_rows(by_feature, by_user, common), table_row
 
 
 @compiled

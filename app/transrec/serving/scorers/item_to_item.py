@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numba
 import numpy as np
@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 
 from transrec.core.arrays import Floats, Rows
 from transrec.core.history import History
-from transrec.core.interest import Interest
+from transrec.core.interest import DAY, Interest
 from transrec.core.profile import Profile
 from transrec.serving.scorers.base import Scorer
 
@@ -33,19 +33,19 @@ def _add_rows(starts: Rows, columns: Rows, values: Floats, rows: Rows, amounts: 
             totals[np.uint32(columns[entry])] += amount * values[entry]
 
 
-def owned(history: History, half_life: float | None = None) -> tuple[Rows, Floats]:
+def owned(history: History, half_life_days: float = 0) -> tuple[Rows, Floats]:
     """The distinct items that the user showed interest in, and how much each counts.
 
-    An item counts 1, halved for each `half_life` seconds from its last event to the user's last.
-    An event without a time counts as the oldest that has one.
+    An item counts 1, halved for each half-life from its last event to the user's last. A half-life of 0 means
+    no decay. An event without a time counts as the oldest that has one.
     """
-    if half_life is None or np.isnan(history.times).all():
+    if not half_life_days or np.isnan(history.times).all():
         items = history.liked()
         return items, np.ones(len(items), np.float32)
     newest_first = history[history.interest != Interest.NONE][::-1]
     items, last = np.unique(newest_first.items, return_index=True)
     times = np.fmax(newest_first.times[last], np.nanmin(history.times))
-    return items, np.exp2((times - times.max(initial=-np.inf)) / half_life).astype(np.float32)
+    return items, np.exp2((times - times.max(initial=-np.inf)) / (DAY * half_life_days)).astype(np.float32)
 
 
 class Affinities(NamedTuple):
@@ -55,6 +55,8 @@ class Affinities(NamedTuple):
 
 class LinearScorer(Scorer[Affinities]):
     """Scores the whole catalogue at once, and breaks ties by popularity."""
+
+    log_odds: ClassVar[bool] = False
 
     @abstractmethod
     def affinities(self, profile: Profile) -> Floats: ...
@@ -75,11 +77,11 @@ class LinearScorer(Scorer[Affinities]):
 @dataclass(frozen=True, eq=False)
 class ItemToItemScorer(LinearScorer):
     weights: csr_array  # float32, owned item by candidate
-    half_life: float | None = None  # seconds
+    half_life_days: float = 0
 
     @property
     def n_items(self) -> int:
         return self.weights.shape[1]
 
     def affinities(self, profile: Profile) -> Floats:
-        return spread(self.weights, *owned(profile.history, self.half_life))
+        return spread(self.weights, *owned(profile.history, self.half_life_days))

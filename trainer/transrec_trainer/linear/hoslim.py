@@ -1,0 +1,66 @@
+"""HOSLIM: SLIM in which a frequent pair of items predicts as well (Christakopoulou and Karypis, 2014)."""
+
+from typing import Annotated, ClassVar
+
+import numpy as np
+from pydantic import Field
+from scipy.sparse import csr_array, eye_array, hstack, triu, vstack
+
+from transrec.core.interactions import Interactions
+from transrec.serving.scorers.base import Scorer
+from transrec.serving.scorers.item_pairs import PairScorer, pairs_among
+from transrec_trainer.algorithm import Range
+from transrec_trainer.linear.kernels import Report, silent
+from transrec_trainer.linear.search import Choice, chosen
+from transrec_trainer.linear.similarity import Measure, nearest
+from transrec_trainer.linear.slim import Regression
+from transrec_trainer.linear.solver import solve
+
+MAX_PARTNERS = 256
+PAIRS_PER_EVENT = 2
+SPARE_PAIRS = 200_000
+"""Users may own so many pairs in all, for each event and besides. The rarest pairs give way."""
+
+
+class HOSLIM(Regression):
+    """Itemsets are pairs. Their number is capped, as a long history holds the square of its length."""
+
+    name: ClassVar[str] = "hoslim"
+
+    support: Annotated[int | None, Field(ge=1, le=10**9), Range(5, 2000, log=True)] = None
+    """How many users must own both items of a pair."""
+
+    def choices(self, log: Interactions) -> dict[str, Choice]:
+        return super().choices(log) | {"support": Choice(50, [[20, 10], [150, 500]])}
+
+    def fit_as_set(self, log: Interactions, report: Report, start: Scorer | None) -> Scorer:
+        matrix = log.matrix
+        pairs = frequent_pairs(matrix, chosen(self.support))
+        owned = [
+            pairs_among(items, pairs.indptr, pairs.indices) for items in np.split(matrix.indices, matrix.indptr[1:-1])
+        ]
+        starts = np.cumsum([0, *map(len, owned)])
+        owns = csr_array((np.ones(starts[-1], np.float32), np.concatenate(owned), starts), (log.n_users, pairs.nnz))
+        # A pair may not predict its own members.
+        itself, members = eye_array(log.n_items, format="csr"), pairs.tocoo()
+        banned = vstack([itself, itself[members.row] + itself[members.col]])
+        earlier = (
+            start.weights if isinstance(start, PairScorer) and np.array_equal(start.partners, pairs.indices) else None
+        )
+        features, l2, neighbours = hstack([matrix, owns], "csr"), chosen(self.l2), self.neighbours or None
+        weights = solve(features, matrix, banned, self.l1, l2, neighbours=neighbours, start=earlier, report=report)
+        return PairScorer(weights, pairs.indptr, pairs.indices)
+
+
+def frequent_pairs(matrix: csr_array, support: float) -> csr_array:
+    """Items by items: the number of users of each frequent pair, in the row of its rarer item."""
+    n_items = matrix.shape[1]
+    common = nearest(matrix.T, matrix, Measure(np.ones(n_items), np.ones(n_items)), MAX_PARTNERS, silent)
+    common.data[common.data < support] = 0
+    pairs = triu(common.maximum(common.T))
+    order = np.argsort(-pairs.data, kind="stable")
+    kept = order[pairs.data[order].cumsum(dtype=np.int64) <= PAIRS_PER_EVENT * matrix.nnz + SPARE_PAIRS]
+    one, other, users = pairs.row[kept], pairs.col[kept], matrix.sum(axis=0)
+    # Finding a history's pairs reads its items' rows, so popular items should have short ones.
+    members = np.where(users[one] <= users[other], [one, other], [other, one])
+    return csr_array((pairs.data[kept], tuple(members)), (n_items, n_items))
