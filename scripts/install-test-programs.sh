@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs those of PostgreSQL, Redis, Chromium and Docker Compose that are missing. The tests start their own servers.
+# Installs those of PostgreSQL, Redis, sqlite3, Chromium and Docker Compose that are missing.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 PATH="$PATH$(printf ':%s' /usr/lib/postgresql/*/bin):$PWD/.venv/tools/bin"
@@ -28,6 +28,7 @@ give_up() {
 
 has initdb || from_debian postgresql || from_conda_forge postgresql || give_up PostgreSQL
 has redis-server || from_debian redis-server || from_conda_forge redis-server || give_up Redis
+has sqlite3 || from_debian sqlite3 || from_conda_forge sqlite || give_up SQLite
 has chromium || from_debian chromium || give_up Chromium
 # Debian 12's Compose is too old for the file.
 docker compose version &>/dev/null || has docker-compose || from_conda_forge docker-compose ||

@@ -103,6 +103,23 @@ def any_store(open_store, any_settings):
 
 
 @pytest.fixture
+def stock(open_store, shop, tmp_path):
+    """Opens the store that the settings name, imports the shop, and makes model 1 live."""
+    from transrec.store.files.importer import import_files
+
+    from transrec.core.jobs import JobRequest
+    from transrec_trainer.job import train_now
+
+    def fill(settings, algorithm="rp3beta"):
+        store = open_store(settings)
+        import_files(store, **shop.write(tmp_path / "shop"))
+        train_now(store, JobRequest(algorithm=algorithm, force=True), "cpu")
+        return store
+
+    return fill
+
+
+@pytest.fixture
 def connect(cleanup):
     """Starts the app in this process, and returns a client that sends the admin key."""
     from transrec.api.app import create_app

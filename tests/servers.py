@@ -10,6 +10,7 @@ import tempfile
 import time
 import uuid
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
 import httpx
@@ -66,8 +67,11 @@ class Server:
 
     def __init__(self):
         self.port = free_port()
-        self.folder = Path(tempfile.mkdtemp(prefix="transrec-test-"))
         self.command, self.options = [], {}
+
+    @cached_property
+    def folder(self):
+        return Path(tempfile.mkdtemp(prefix="transrec-test-"))
 
     def answers(self):
         raise NotImplementedError

@@ -44,7 +44,7 @@ class _Scrape:
         if live := self.store.models.live():
             yield GaugeMetricFamily("transrec_model_id", "The live model.", live.id)
             yield GaugeMetricFamily(
-                "transrec_model_age_seconds", "The live model's age.", time.time() - live.created_at
+                "transrec_model_age_seconds", "The live model's age.", time.time() - live.created_at.timestamp()
             )
             arrived -= live.watermark
         yield GaugeMetricFamily("transrec_events_untrained", "Events that the live model has not seen.", arrived)

@@ -1,0 +1,69 @@
+"""Metrics, logs and the OpenAPI page."""
+
+import json
+import re
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import httpx
+import psutil
+from prometheus_client.parser import text_string_to_metric_families
+
+from tests.conftest import ADMIN_KEY
+
+
+def samples(http):
+    families = text_string_to_metric_families(http.get("/metrics").raise_for_status().text)
+    return {(sample.name, *sample.labels.values()): sample.value for family in families for sample in family.samples}
+
+
+def test_metrics_are_summed_over_workers_that_never_load_torch(configure, stock, serve):
+    settings = configure(log_level="debug")
+    stock(settings)
+    service = serve(settings, "--workers", 2)
+
+    def get(path):  # a connection each, so that both workers get some
+        return httpx.get(service.url + path, headers={"X-Request-ID": "trace-7"}, trust_env=False, timeout=60)
+
+    paths = [f"/users/{user}/recommendations" for user in ["u1"] * 30 + ["stranger"] * 10]
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(get, [*paths, "/nowhere/1", "/nowhere/2", "/explain?user_id=u1&item_id=i7"]))
+    service.http.post("/events", json=[{"user_id": "u1", "item_id": "i1", "event_id": "e"}] * 2).raise_for_status()
+
+    found = samples(service.http)
+    assert found["transrec_request_seconds_count", "GET /users/{user_id}/recommendations", "200"] == 40
+    assert found["transrec_request_seconds_count", "unmatched", "404"] == 2
+    assert (found["transrec_lists_total", "personal"], found["transrec_lists_total", "popular"]) == (30, 10)
+    assert (found["transrec_events_total", "added"], found["transrec_events_total", "duplicate"]) == (1, 1)
+    assert found["transrec_cache_lookups_total", "hit"] > 0
+    assert found["transrec_jobs", "succeeded"] == 1
+    assert 0 < found["transrec_model_age_seconds",] < 600
+
+    parent = psutil.Process(service.process.pid)
+    if psutil.LINUX:
+        for process in (parent, *parent.children()):
+            assert "libtorch" not in Path(f"/proc/{process.pid}/maps").read_text()
+
+    assert service.stop() == 0
+    lines = [json.loads(line) for line in service.output.splitlines()]
+    assert sum(line.get("request_id") == "trace-7" and line["event"] == "request" for line in lines) == 43
+    assert ADMIN_KEY not in service.output
+    assert "stranger" not in service.output
+
+
+def test_the_docs_page_loads_nothing_from_another_host(client):
+    del client.headers["Authorization"]
+    page = client.get("/docs").text
+    assert "://" not in page
+    assets = re.findall(r'(?:src|href)="([^"]+)"', page)
+    assert assets
+    assert all(client.get(asset).is_success for asset in assets)
+
+
+def test_every_operation_is_described(client):
+    for path, operations in client.get("/openapi.json").json()["paths"].items():
+        for method, operation in operations.items():
+            assert operation.get("description") and operation.get("tags"), (method, path)
+            for status, reply in operation["responses"].items():
+                described = status == "204" or all(kind["schema"] for kind in reply["content"].values())
+                assert described, (method, path, status)

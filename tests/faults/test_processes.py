@@ -1,0 +1,100 @@
+"""Our own processes are killed, stopped, or run side by side."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import time
+
+import psutil
+import pytest
+
+from tests.faults.traffic import REFUSED, Traffic
+from tests.servers import TRANSREC, Service, environment, wait_for
+from transrec.synthetic import generate_shop
+
+
+def test_an_api_killed_during_writes_loses_nothing_acknowledged(any_settings, stock, serve):
+    store, service = stock(any_settings), serve(any_settings)
+    with Traffic(service) as traffic:
+        service.kill()
+        traffic.sees(traffic.writes, REFUSED, 1)
+    service.start()
+    traffic.check_stored_once(store)
+
+
+@pytest.mark.parametrize(
+    ("workers", "interrupt"),
+    [(1, lambda pid: os.kill(pid, signal.SIGTERM)), (2, lambda pid: os.killpg(pid, signal.SIGINT))],
+    ids=["SIGTERM", "Ctrl-C"],
+)
+def test_a_stop_finishes_requests_and_leaves_no_process(settings, stock, serve, workers, interrupt):
+    store, service = stock(settings), serve(settings, "--workers", workers, command="up")
+    body = json.dumps({"user_id": "slow", "item_id": "i1"}).encode()
+    head = f"POST /events HTTP/1.1\r\nHost: localhost\r\nExpect: 100-continue\r\nContent-Length: {len(body)}\r\n\r\n"
+    with Traffic(service) as traffic, socket.create_connection(("127.0.0.1", service.port), 60) as slow:
+        job = service.http.post("/jobs", json={"algorithm": "transrec", "settings": {"epochs": 1000}}).json()
+        wait_for(lambda: store.jobs.get(job["id"]).status == "running")
+        slow.sendall(head.encode())
+        assert slow.recv(1000).startswith(b"HTTP/1.1 100")
+        traffic.flows()
+        family = psutil.Process(service.process.pid).children(recursive=True)
+
+        interrupt(service.process.pid)
+        traffic.sees(traffic.lists, REFUSED, 1)
+        slow.sendall(body)
+        assert slow.recv(1000).startswith(b"HTTP/1.1 200")
+        assert service.process.wait(60) == 0
+    assert family
+    wait_for(lambda: not any(map(alive, family)), 10)
+    assert "Traceback" not in service.output
+    assert store.jobs.get(job["id"]).status == "queued"
+    assert "slow" in store.histories.read(["slow"])
+    traffic.check_stored_once(store, resend=False)
+
+
+def alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def test_two_replicas_migrate_at_once(any_settings, cleanup):
+    replicas = [Service(any_settings) for _ in range(2)]
+    for replica in replicas:
+        replica.launch()
+        cleanup.callback(replica.close)
+    for replica in replicas:
+        replica.wait_until_ready()
+    replicas[0].http.post("/events", json={"user_id": "u", "item_id": "i"}).raise_for_status()
+    assert "i" in replicas[1].http.get("/users/u/events").text
+
+
+def writes_are_waiting(traffic):
+    """Which shows that an import is inside its transaction."""
+    answered = traffic.writes.total()
+    time.sleep(0.15)
+    return traffic.writes.total() == answered
+
+
+def test_import_and_training_beside_live_traffic_on_sqlite(settings, stock, serve, transrec, tmp_path):
+    size = 150_000
+    log = generate_shop(users=2000, events=size, seed=1).write(tmp_path)["events"]
+    store, service = stock(settings), serve(settings)
+    before = store.events.count()
+    with Traffic(service) as traffic:
+        importing = subprocess.Popen([*TRANSREC, "import", log], env=environment(settings), stderr=subprocess.DEVNULL)
+        wait_for(lambda: importing.poll() is not None or writes_are_waiting(traffic))
+        importing.kill()
+        assert importing.wait() == -signal.SIGKILL
+        traffic.flows()
+        assert store.events.count() <= before + len(traffic.sent)
+
+        transrec("import", log)
+        transrec("train", "--algorithm", "popular", "--force")
+        traffic.sees(traffic.models, "2", 5)
+    assert set(traffic.lists) == {200}
+    traffic.check_stored_once(store)
+    assert store.events.count() == before + size + len(traffic.sent)
