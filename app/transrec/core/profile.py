@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from transrec.core.attributes import Context
+from transrec.core.attributes import Attributes, Context
 from transrec.core.history import History
 from transrec.core.ids import UNKNOWN
 from transrec.core.trends import Trends
@@ -17,3 +17,4 @@ class Profile:
     away: int = 0  # the step of the pause since the last event
     context: Context = field(default_factory=dict)
     row: int = UNKNOWN  # the user's row, for a model that is keyed by user
+    attributes: Attributes = field(default_factory=dict)  # the user's own

@@ -25,6 +25,9 @@ KINDS = {
     "index": "transrec.serving.index:Index",
     "trends": "transrec.core.trends:Trends",
     "popularity": "transrec.serving.scorers.popularity:PopularityScorer",
+    "sequence-translation": "transrec.serving.scorers.sequence_translation:SequenceTranslationScorer",
+    "history-encoder": "transrec.serving.scorers.history_encoder:HistoryEncoder",
+    "blend": "transrec.serving.scorers.blend:BlendScorer",
     "dot": "transrec.serving.scorers.dot:DotScorer",
     "metric": "transrec.serving.scorers.metric:MetricScorer",
     "keyed-translation": "transrec.serving.scorers.keyed_translation:KeyedTranslationScorer",
@@ -99,7 +102,7 @@ class ModelFiles:
 
     def _download(self, folder: str) -> None:
         self._copies.mkdir(parents=True, exist_ok=True)
-        for old in sorted(self._copies.iterdir(), key=os.path.getmtime)[:-LOCAL_COPIES]:
+        for old in sorted(self._copies.iterdir(), key=os.path.getmtime)[: 1 - LOCAL_COPIES]:
             shutil.rmtree(old, ignore_errors=True)
         with TemporaryDirectory(dir=self._copies) as staging:
             fetched = Path(staging, folder)

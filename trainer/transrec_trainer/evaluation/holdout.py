@@ -8,6 +8,7 @@ import numpy as np
 from transrec.core.arrays import Mask, Rows
 from transrec.core.interactions import Interactions
 from transrec.core.interest import Interest
+from transrec.core.trends import Trends
 
 HELD_SHARE = 0.1
 
@@ -26,6 +27,12 @@ class Holdout:
     @cached_property
     def train(self) -> Interactions:
         return self.log[~self.held]
+
+    @cached_property
+    def trends(self) -> Trends:
+        """As of the cut."""
+        train = self.train
+        return Trends.empty(train.n_items).after(train.items, train.times, train.interest)
 
     @cached_property
     def requests(self) -> Rows:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from transrec.core.arrays import Floats, Rows
-from transrec.core.metrics import gains
+from transrec.core.metrics import gains, rank_of
 from transrec.core.profile import Profile
 from transrec.core.trends import Trends
 from transrec.serving.scorers.base import Scorer
@@ -25,18 +25,23 @@ class Request:
     target: int
 
 
-def replay(holdout: Holdout, events: Rows) -> Iterator[Request]:
-    """The requests in order of time, each with trends that count only events from before it."""
-    log, train = holdout.log, holdout.train
-    trends = Trends.empty(log.n_items).after(train.items, train.times, train.interest)
+def moments(holdout: Holdout, events: Rows, count: int = TREND_UPDATES) -> Iterator[tuple[Rows, Trends]]:
+    """The requests in order of time, in batches, each with trends that count only events from before it."""
+    log, trends = holdout.log, holdout.trends
     pending = np.flatnonzero(holdout.held & ~np.isnan(log.times))
     pending = pending[np.argsort(log.times[pending], kind="stable")]
     pending_times, counted = log.times[pending], 0
     events = events[np.lexsort((events, log.times[events]))]
-    for batch in np.array_split(events, max(1, min(TREND_UPDATES, len(events)))):
-        if len(batch) and not np.isnan(now := log.times[batch[0]]):
+    for batch in np.array_split(events, min(count, len(events))) if len(events) else ():
+        if not np.isnan(now := log.times[batch[0]]):
             due = pending[counted : pending_times.searchsorted(now)]
             trends, counted = trends.after(log.items[due], log.times[due], log.interest[due]), counted + len(due)
+        yield batch, trends
+
+
+def replay(holdout: Holdout, events: Rows) -> Iterator[Request]:
+    log = holdout.log
+    for batch, trends in moments(holdout, events):
         for event in batch.tolist():
             user, at = int(log.users[event]), log.times[event]
             history = log.history(user, event)
@@ -68,6 +73,6 @@ def rank(scorer: Scorer, holdout: Holdout, events: Rows, k: int = 10) -> Ranking
         scores: Floats = scorer.score(scorer.encode(request.profile), catalogue)
         scores[request.seen] = -np.inf
         ranked.append(request.event)
-        ranks.append(len(scores) - np.count_nonzero(scores < scores[request.target]))
+        ranks.append(rank_of(scores, request.target))
         lists.append(np.argpartition(-scores, length - 1)[:length].copy())
     return Ranking(np.array(ranked, int), np.array(ranks, int), np.array(lists, int).reshape(-1, length), k)

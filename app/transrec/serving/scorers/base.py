@@ -35,6 +35,8 @@ class Scorer(ABC, Generic[Query]):
 
     keyed_by_user: ClassVar[bool] = False
     """Whether `encode` reads `Profile.row`. The model then keeps the users' ids."""
+    log_odds: ClassVar[bool] = True
+    """Whether a score is the log of a chance, less a constant. If not, it is in proportion to one."""
 
     @property
     @abstractmethod
@@ -70,3 +72,7 @@ class Scorer(ABC, Generic[Query]):
     def suggest(self, query: Query, count: int) -> Rows:
         """Rows that may rank well though they lie far from the probe: about `count` for each reason."""
         return np.empty(0, np.int32)
+
+    def components(self) -> dict[str, "Scorer"]:
+        """For a blend: the scorers that it is made of, by the name of their part."""
+        return {}

@@ -1,0 +1,34 @@
+"""Arithmetic for Numba loops that LLVM can turn into vector instructions."""
+
+import numba
+import numpy as np
+
+kernel = numba.njit(
+    cache=True,
+    nogil=True,
+    error_model="numpy",
+    # Every liberty but assuming finite values: NaN marks a missing time or rating.
+    fastmath={"reassoc", "contract", "arcp", "nsz"},
+)
+
+
+@kernel
+def exp(x: float) -> np.float32:
+    """e^x for x ≤ 0, to float32 precision. A call to libm would keep the loop around it scalar."""
+    power = max(np.float32(x) * np.float32(1.442695041), np.float32(-60))
+    whole = np.floor(power + np.float32(0.5))
+    rest = power - whole
+    series = np.float32(1.535336e-4) * rest + np.float32(1.339887e-3)
+    series = series * rest + np.float32(9.618437e-3)
+    series = series * rest + np.float32(5.550332e-2)
+    series = series * rest + np.float32(2.402265e-1)
+    series = series * rest + np.float32(6.931472e-1)
+    return (series * rest + np.float32(1)) * np.int32((np.int32(whole) + 127) << 23).view(np.float32)
+
+
+@kernel
+def dot(first: np.ndarray, second: np.ndarray) -> np.float32:
+    total = np.float32(0)
+    for place in range(len(first)):
+        total += first[place] * second[place]
+    return total
