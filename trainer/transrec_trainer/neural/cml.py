@@ -1,0 +1,60 @@
+"""Collaborative metric learning."""
+
+from typing import Annotated, ClassVar
+
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from transrec.serving.scorers.base import Scorer
+from transrec.serving.scorers.metric import MetricScorer
+from transrec_trainer.algorithm import Range
+from transrec_trainer.neural.loop import SampledAlgorithm
+from transrec_trainer.neural.net import Net, exported, look_up, table
+from transrec_trainer.neural.pairs import Pairs
+
+Margin = Annotated[
+    float, Field(gt=0, description="How much nearer an owned item must be, in squared distance."), Range(0.1, 1)
+]
+
+
+class MetricNet(Net):
+    def __init__(self, n_users: int, n_items: int, dim: int, margin: float) -> None:
+        super().__init__()
+        self.users, self.items, self.margin = table(n_users, dim), table(n_items, dim), margin
+
+    def forward(self, users: Tensor, items: Tensor) -> Tensor:
+        return -distances(look_up(self.users, users), look_up(self.items, items))
+
+    def loss(self, users: Tensor, items: Tensor) -> Tensor:
+        return self.hinge(-self(users, items))
+
+    def hinge(self, distance: Tensor) -> Tensor:
+        return (self.margin + distance[0] - distance[1:]).relu().mean()
+
+    @torch.no_grad()
+    def constrain(self) -> None:
+        for vectors in (self.users, self.items):
+            vectors /= vectors.norm(dim=1, keepdim=True).clamp_(min=1)
+
+    def scorer(self, pairs: Pairs) -> Scorer:
+        return MetricScorer(exported(self.users), pairs.trained, exported(self.items), self.margin)
+
+
+def distances(points: Tensor, items: Tensor) -> Tensor:
+    """Squared."""
+    return (items - points).square().sum(-1)
+
+
+class CML(SampledAlgorithm):
+    """Hsieh et al., 2017. Scores −‖p − q‖², with a hinge loss and every vector kept in the unit ball.
+
+    As in the TransRec paper, it has no rank weights and no covariance or feature term.
+    """
+
+    name: ClassVar[str] = "cml"
+
+    margin: Margin = 0.5
+
+    def net(self, pairs: Pairs) -> Net:
+        return MetricNet(pairs.n_users, pairs.n_items, self.dim, self.margin)

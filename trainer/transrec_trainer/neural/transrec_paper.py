@@ -1,0 +1,61 @@
+"""TransRec exactly as its paper gives it."""
+
+from typing import Annotated, ClassVar
+
+from pydantic import Field
+from torch import Tensor
+
+from transrec.serving.scorers.base import Scorer
+from transrec.serving.scorers.keyed_translation import KeyedTranslationScorer
+from transrec_trainer.algorithm import Range
+from transrec_trainer.neural.cml import Margin, MetricNet, distances
+from transrec_trainer.neural.loop import SampledAlgorithm
+from transrec_trainer.neural.net import Net, exported, look_up, table
+from transrec_trainer.neural.pairs import Pairs
+
+
+class PaperNet(MetricNet):
+    def __init__(self, n_users: int, n_items: int, dim: int, margin: float, slots: int, own_relation: bool) -> None:
+        super().__init__(n_users, n_items, dim, margin)
+        self.keys, self.memory, self.own_relation = table(slots, dim), table(slots, dim), own_relation
+
+    def relation(self, p: Tensor, q: Tensor) -> Tensor:
+        return ((p * q) @ self.keys.T).softmax(-1) @ self.memory
+
+    def forward(self, users: Tensor, items: Tensor) -> Tensor:
+        p, q = look_up(self.users, users), look_up(self.items, items)
+        return -distances(p + self.relation(p, q), q)
+
+    def loss(self, users: Tensor, items: Tensor) -> Tensor:
+        p, q = look_up(self.users, users), look_up(self.items, items)
+        return self.hinge(distances(p + self.relation(p, q if self.own_relation else q[0]), q))
+
+    def scorer(self, pairs: Pairs) -> Scorer:
+        return KeyedTranslationScorer(
+            users=exported(self.users),
+            trained=pairs.trained,
+            items=exported(self.items),
+            keys=exported(self.keys),
+            memory=exported(self.memory),
+            margin=self.margin,
+        )
+
+
+class TransRecPaper(SampledAlgorithm):
+    """Tay, Luu and Hui, "Translational Recommender Networks". CML with the distance ‖p + r − q‖².
+
+    r = softmax((p ⊙ q) Kᵀ) M. In training an unowned item borrows the owned item's r; when ranking, every
+    candidate has its own, as the owned item is then unknown. The paper corrupts "the pair"; here the user is
+    kept. The defaults come from the paper's grid, at a higher rate and a shorter patience than it recommends.
+    """
+
+    name: ClassVar[str] = "transrec-paper"
+
+    margin: Margin = 0.5
+    slots: Annotated[int, Field(ge=1, le=256), Range(5, 100, log=True)] = 20
+    """Rows of the memory."""
+    own_relation: bool = False
+    """Train each unowned item with its own r, which the paper does not."""
+
+    def net(self, pairs: Pairs) -> Net:
+        return PaperNet(pairs.n_users, pairs.n_items, self.dim, self.margin, self.slots, self.own_relation)
