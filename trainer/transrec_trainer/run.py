@@ -110,12 +110,11 @@ def _with_time_left(algorithm: Algorithm, seconds_spent: float) -> Algorithm:
 def _measure(scorer: Scorer, baseline: Scorer, holdout: Holdout) -> tuple[Ranking, QualityReport]:
     requests: Rows = holdout.testing[: np.clip(SCORES_TO_MEASURE // holdout.log.n_items, 200, 1500)]
     ranking = rank(scorer, holdout, requests)
-    parts: dict[str, Scorer] = getattr(scorer, "components", dict)()
     return ranking, QualityReport(
         **quality(ranking, holdout).model_dump(),
         k=ranking.k,
         protocol="time" if holdout.log.timed else "leave-one-out",
         ndcg_interval=interval(ranking, holdout),
         baseline=quality(rank(baseline, holdout, requests), holdout),
-        parts={name: quality(rank(part, holdout, requests), holdout) for name, part in parts.items()},
+        parts={name: quality(rank(part, holdout, requests), holdout) for name, part in scorer.components().items()},
     )

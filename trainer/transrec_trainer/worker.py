@@ -32,6 +32,7 @@ class Worker:
 
     def run(self, stop: Event) -> None:
         """Work until `stop` is set. A job that is running then goes back to the queue."""
+        logger.info("The worker is taking jobs")
         trouble = None
         while not stop.is_set():
             try:
@@ -40,8 +41,9 @@ class Worker:
                     continue
                 trouble = None
             except TransrecError as error:
-                if trouble != (trouble := str(error)):
-                    logger.warning("The worker is waiting", error=trouble)
+                if str(error) != trouble:
+                    logger.warning("The worker is waiting", error=str(error))
+                trouble = str(error)
             stop.wait(POLL_SECONDS)
 
     def _next_job(self) -> Job | None:

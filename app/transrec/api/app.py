@@ -9,6 +9,7 @@ from fastapi_offline import FastAPIOffline
 
 from transrec.api import experiments, health, jobs, metrics, models
 from transrec.api.access import Access
+from transrec.api.dashboard import routes as dashboard
 from transrec.api.middleware import Observer
 from transrec.api.openapi import DESCRIPTION, document_keys_and_errors
 from transrec.api.problems import answer_errors_as_problems
@@ -23,6 +24,8 @@ ROUTERS = [
     models.router,
     jobs.router,
     experiments.router,
+    dashboard.data,
+    dashboard.pages,
 ]
 
 

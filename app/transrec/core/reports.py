@@ -21,7 +21,7 @@ class QualityReport(Quality, frozen=True):
     ndcg_interval: Interval
     baseline: Quality
     """The `popular` algorithm on the same requests."""
-    parts: dict[str, Quality] = {}
+    parts: dict[str, Quality]
     """Each part of a blend by itself."""
 
 

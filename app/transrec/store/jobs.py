@@ -132,7 +132,7 @@ class Jobs:
     def counts(self) -> dict[str, int]:
         with self._database.snapshot() as connection:
             counted = connection.execute(sa.select(jobs.c.status, sa.func.count()).group_by(jobs.c.status))
-            return dict.fromkeys(get_args(State), 0) | {status: count for status, count in counted}
+            return dict.fromkeys(get_args(State), 0) | dict(counted.all())
 
     def abandoned(self, folders: list[str]) -> list[str]:
         """Those folders that a job here wrote, and that neither a model nor a running attempt has.

@@ -92,13 +92,14 @@ class Models:
             return record
         raise _no_model(model_id)
 
-    def analysis(self, model_id: int) -> Analysis | None:
-        """None for a model without attention."""
+    def analysis(self, model_id: int) -> Analysis:
         with self._database.snapshot() as connection:
             row = connection.execute(sa.select(models.c.analysis).where(models.c.id == model_id)).first()
         if row is None:
             raise _no_model(model_id)
-        return row.analysis and Analysis.model_validate(row.analysis)
+        if row.analysis is None:
+            raise NotFound(f"Model {model_id} has no attention to analyse. Train hybrid, transrec or transrec-paper.")
+        return Analysis.model_validate(row.analysis)
 
     def promote(self, model_id: int) -> ModelRecord:
         with self._database.transaction() as connection:

@@ -13,6 +13,7 @@ from transrec.store.items import Items
 from transrec.store.jobs import Jobs
 from transrec.store.keys import Keys
 from transrec.store.models import Models
+from transrec.store.overview import Overview
 from transrec.store.records import Decoder
 from transrec.store.schema import migrate
 from transrec.store.users import Users
@@ -32,6 +33,7 @@ class Store:
         self.keys = Keys(database)
         self.experiments = Experiments(database)
         self.impressions = Impressions(database)
+        self.overview = Overview(database)
 
     @classmethod
     def open(cls, settings: Settings) -> Self:

@@ -1,0 +1,47 @@
+// Numbers, times and names as people read them.
+
+const MINUS = "−";
+const TITLE_NAMES = [/^title$/i, /^name$/i, /title|name/i, /^desc/i];
+const AGES = [["year", 31536000], ["month", 2592000], ["day", 86400], ["hour", 3600], ["minute", 60]];
+
+export const count = (value) => Math.round(value).toLocaleString("en");
+export const compact = (value) => value.toLocaleString("en", { notation: "compact", maximumSignificantDigits: 3 });
+export const percent = (fraction, digits = 1) => `${(100 * fraction).toFixed(digits)}%`;
+export const decimal = (value) => value.toFixed(2).replace("-", MINUS);
+export const signed = (value, format = decimal) => (value < 0 ? MINUS : "+") + format(Math.abs(value));
+export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
+export const words = (name) => name[0].toUpperCase() + name.slice(1).replaceAll("_", " ");
+
+export function duration(seconds) {
+  if (seconds < 0.9995) return `${Number((1000 * seconds).toPrecision(2))} ms`;
+  return seconds < 100 ? `${Math.round(seconds)} s` : `${Math.round(seconds / 60)} min`;
+}
+
+export const date = (time, parts = { dateStyle: "medium" }) =>
+  new Date(time).toLocaleString("en-GB", { timeZone: "UTC", ...parts });
+
+export function ago(time) {
+  const seconds = (Date.now() - new Date(time)) / 1000;
+  const [unit, length] = AGES.find(([, length]) => seconds >= length) ?? [];
+  return unit ? `${plural(Math.floor(seconds / length), unit)} ago` : "just now";
+}
+
+function titleName(attributes) {
+  const texts = Object.keys(attributes).filter((name) => typeof attributes[name] === "string");
+  return TITLE_NAMES.map((pattern) => texts.find((name) => pattern.test(name))).find(Boolean);
+}
+
+export const titleOf = (id, attributes = {}) => attributes[titleName(attributes)] || id;
+
+/** The attributes other than the title, in a line: words first, then named numbers and flags. */
+export function detailsOf(attributes = {}) {
+  const title = titleName(attributes);
+  const rest = Object.entries(attributes).filter(([name, value]) => name !== title && value !== false);
+  const texts = rest.filter(([, value]) => typeof value === "string" || Array.isArray(value));
+  const others = rest.filter((entry) => !texts.includes(entry));
+  return [
+    ...texts.map(([, value]) => [value].flat().join(", ")),
+    ...others.filter(([, value]) => value !== true).map(([name, value]) => `${name} ${value}`),
+    ...others.filter(([, value]) => value === true).map(([name]) => name),
+  ].join(" · ");
+}

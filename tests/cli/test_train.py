@@ -1,0 +1,60 @@
+import subprocess
+import sys
+
+import pytest
+from typer.testing import CliRunner
+
+from tests.servers import environment, free_port
+from transrec.cli.main import app
+from transrec.core.errors import InvalidInput
+from transrec.serving.model_files import ModelFiles
+from transrec.synthetic import generate_shop
+
+
+@pytest.fixture
+def run(settings):
+    def invoke(line):
+        return CliRunner().invoke(app, line.split(), env=environment(settings), catch_exceptions=False).stdout
+
+    return invoke
+
+
+def test_train_list_promote_and_roll_back(store, shop, run):
+    store.events.add(shop.events)
+    assert "no models yet" in run("models")
+    assert "Model 1 (rp3beta) is live" in run("train --algorithm rp3beta --set beta=0.25")
+    assert store.models.live().recipe.settings == {"beta": 0.25}
+    assert "`transrec models promote 2`" in run("train --algorithm popular")
+    assert "Clearly worse" in run("models show 2")
+    assert "Model 2 (popular) is live" in run("models promote 2")
+    assert "Model 1 (rp3beta) is live" in run("models rollback")
+    assert [line.split()[:2] for line in run("models").splitlines()[1:]] == [["2", "rolled_back"], ["1", "live"]]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--algorithm slimm", "there is no 'slimm'"),
+        ("--algorithm popular --set seed", "not KEY=VALUE"),
+        ("--algorithm popular --set seed=x", "seed: Input should be a valid integer"),
+        ("--algorithm popular --device gpu", "Choose auto, cpu"),
+        ("--algorithm popular --device cuda:99", "no cuda:99"),
+        ("--algorithm popular --force --standby", "Choose one"),
+    ],
+)
+def test_a_bad_option_is_named_and_starts_no_job(store, run, options, message):
+    with pytest.raises(InvalidInput, match=message):
+        run(f"train {options}")
+    assert store.jobs.recent() == []
+
+
+def test_under_torchrun_one_rank_publishes_a_model_with_an_index(settings, store):
+    store.events.add(generate_shop(items=600, events=4000).events.drop_columns("rating"))
+    torchrun = f"-m torch.distributed.run --nproc-per-node 2 --master-addr 127.0.0.1 --master-port {free_port()}"
+    train = "-m transrec train --algorithm transrec --set epochs=2"
+    command = [sys.executable, *torchrun.split(), *train.split()]
+    done = subprocess.run(command, env=environment(settings), capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.count("is live") == len(store.jobs.recent()) == 1
+    assert ModelFiles(settings).load(store.models.live().folder).index is not None
+    assert store.models.analysis(1).slots
