@@ -7,23 +7,28 @@ from importlib.metadata import version
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
-from transrec.api import experiments, health, jobs, metrics, models
+from transrec.api import catalogue, events, experiments, health, jobs, metrics, models
 from transrec.api.access import Access
 from transrec.api.dashboard import routes as dashboard
 from transrec.api.middleware import Observer
 from transrec.api.openapi import DESCRIPTION, document_keys_and_errors
 from transrec.api.problems import answer_errors_as_problems
 from transrec.core.settings import Settings
+from transrec.store.group_commit import GroupCommit
 from transrec.store.store import Store
 
 # A request tries the routes in this order, so the busiest come first.
 ROUTERS = [
+    events.router,
     metrics.router,
     health.router,
     models.quality_router,
     models.router,
     jobs.router,
     experiments.router,
+    events.admin_router,
+    catalogue.items,
+    catalogue.users,
     dashboard.data,
     dashboard.pages,
 ]
@@ -55,5 +60,6 @@ def create_app(settings: Settings) -> FastAPI:
     document_keys_and_errors(app)
     app.state.settings = settings
     app.state.store = store = Store.open(settings)
+    app.state.group_commit = GroupCommit(store.events)
     app.state.access = Access(settings, store.keys.pair(settings))
     return app

@@ -20,12 +20,14 @@ MAX_CONTEXT_KEYS = 32
 
 
 def check_attribute(value: object) -> AttributeValue:
-    """The value itself, if an attribute may hold it. Raises ValueError otherwise."""
+    """The value as it is stored, if an attribute may hold it. Raises ValueError otherwise."""
     match value:
         case int() if abs(value) >= 2**63:
             raise ValueError("a whole number must fit in 64 bits. Send it as text")
         case float() if not isfinite(value):
             raise ValueError("a number must be finite")
+        case float() if value.is_integer() and abs(value) < 2**53:
+            return int(value)  # so that 1990.0 from one file is no change to 1990 from another
         case int() | float():
             return value
         case str():

@@ -13,17 +13,17 @@ from transrec.core.attributes import Attributes
 from transrec.core.history import History
 from transrec.store.database import Database
 from transrec.store.records import Decoder, records_of, unpack
-from transrec.store.sql import as_json, elements
+from transrec.store.sql import among, as_json
 from transrec.store.tables import events, users
 
-_asked, _named = elements("ids"), users.alias("named")
+_named = users.alias("named")
 
 
 def _of_accounts(*columns: Any) -> Select[Any]:
     return (
         select(_named.c.id, *columns)
-        .join_from(_asked, _named, _named.c.id == _asked.c.value)
-        .join(users, users.c.key == func.coalesce(_named.c.account, _named.c.key))
+        .join_from(_named, users, users.c.key == func.coalesce(_named.c.account, _named.c.key))
+        .where(among(_named.c.id, "ids"))
     )
 
 

@@ -72,24 +72,21 @@ class Items:
         return changed, max((row[0] for row in rows), default=after_revision)
 
 
-def put_items(ledger: Ledger, changes: Sequence[ItemChange]) -> Changed:
+def put_items(ledger: Ledger, changes: Sequence[ItemChange], retired: Collection[str] = ()) -> Changed:
     """Add items or replace their attributes. A retired or deleted one comes back; a hidden one stays hidden."""
-    return _apply(ledger, changes, replace=True)
-
-
-def retire(ledger: Ledger, item_ids: Collection[str]) -> int:
-    """Retire these items, and count those that were not retired or deleted already."""
-    statement = update(items).where(among(items.c.id, "ids"), ~items.c.retired, ~items.c.deleted)
-    return ledger.connection.execute(
-        statement.values(retired=True, revision=ledger.revision), {"ids": as_json(list(item_ids))}
-    ).rowcount
+    return _apply(ledger, changes, replace=True, retired=retired)
 
 
 def retire_all_but(ledger: Ledger, item_ids: Collection[str]) -> int:
-    return retire(ledger, set(ledger.connection.scalars(select(items.c.id))).difference(item_ids))
+    """Counts the items that were not retired or deleted already."""
+    current = select(items.c.id).where(~items.c.retired, ~items.c.deleted)
+    lacking = [item_id for item_id in ledger.connection.scalars(current) if item_id not in item_ids]
+    retire = update(items).where(among(items.c.id, "ids")).values(retired=True, revision=ledger.revision)
+    ledger.connection.execute(retire, {"ids": as_json(lacking)})
+    return len(lacking)
 
 
-def _apply(ledger: Ledger, changes: Sequence[ItemChange], *, replace: bool) -> Changed:
+def _apply(ledger: Ledger, changes: Sequence[ItemChange], *, replace: bool, retired: Collection[str] = ()) -> Changed:
     ids = as_json([change.item_id for change in changes])
     rows = ledger.connection.execute(select(items.c.id, *_STATE).where(among(items.c.id, "ids")), {"ids": ids})
     before = {item_id: dict(zip(_FIELDS, state, strict=True)) for item_id, *state in rows}
@@ -97,7 +94,8 @@ def _apply(ledger: Ledger, changes: Sequence[ItemChange], *, replace: bool) -> C
     for change in changes:
         state = after.get(change.item_id)
         if replace:
-            state = {"attributes": "{}", "hidden": bool(state and state["hidden"]), "retired": False, "deleted": False}
+            hidden = bool(state and state["hidden"])
+            state = {"attributes": "{}", "hidden": hidden, "retired": change.item_id in retired, "deleted": False}
         elif state is None or state["deleted"]:
             raise _unknown(change.item_id)
         after[change.item_id] = state | {

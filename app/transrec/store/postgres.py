@@ -9,6 +9,7 @@ import psycopg
 import pyarrow as pa
 import pyarrow.csv
 from psycopg.conninfo import conninfo_to_dict
+from sqlalchemy import Connection
 
 from transrec.core.errors import InvalidInput
 from transrec.store.driver import BUSY, LOCK_TIMEOUT_SECONDS
@@ -22,9 +23,11 @@ _DEFAULTS = {
     "tcp_user_timeout": 10_000,
 }
 # A frozen replica must not hold the write lock for ever. Compiling a query costs more than any here saves.
+# A prepared plan outlives the small table that it was made for, so it must use the indexes from the start.
 _SESSION = """
     SET idle_in_transaction_session_timeout = '2min';
     SET jit = off;
+    SET enable_seqscan = off;
     SET TIME ZONE 'UTC'
 """
 
@@ -62,6 +65,9 @@ class Postgres:
         statement = f"COPY {table} ({', '.join(rows.column_names)}) FROM STDIN (FORMAT csv, HEADER)"
         with connection.cursor().copy(statement) as copy:
             copy.write(memoryview(text.getvalue()))
+
+    def refresh_statistics(self, connection: Connection) -> None:
+        connection.exec_driver_sql("ANALYZE (SKIP_LOCKED) events, items, users")
 
     def outage(self, error: BaseException) -> str | None:
         if isinstance(error, psycopg.errors.LockNotAvailable):

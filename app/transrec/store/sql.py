@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import orjson
-from sqlalchemy import BigInteger, ColumnElement, LargeBinary, TableValuedAlias, Text, bindparam, cast, select
+from sqlalchemy import BigInteger, Boolean, ColumnElement, LargeBinary, TableValuedAlias, Text, bindparam, cast, select
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
@@ -26,6 +26,9 @@ def _function(result: TypeEngine[Any], **spellings: str) -> Callable[..., Functi
 
 
 _elements = _function(Text(), sqlite="json_each({})", postgresql="json_array_elements_text(CAST({} AS json))")
+
+# As a join, PostgreSQL would expect a hundred values and read a small table whole.
+_is_in = _function(Boolean(), sqlite="{} IN {}", postgresql="{} = ANY(ARRAY{})")
 
 integer_at = _function(
     BigInteger(), sqlite="json_extract({}, '$[{}]')", postgresql="CAST(CAST({} AS json) ->> {} AS bigint)"
@@ -54,4 +57,5 @@ def elements(parameter: str) -> TableValuedAlias:
 
 def among(column: ColumnElement[Any], parameter: str) -> ColumnElement[bool]:
     """`column IN` a JSON array. Unlike a list of parameters, it is one statement for any number of values."""
-    return column.in_(select(cast(elements(parameter).c.value, Text if column.type.python_type is str else BigInteger)))
+    values = select(cast(elements(parameter).c.value, Text if column.type.python_type is str else BigInteger))
+    return _is_in(column, values.scalar_subquery()).as_comparison(1, 2)

@@ -8,6 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 from filelock import FileLock
+from sqlalchemy import Connection
 
 from transrec.core.errors import InvalidInput
 from transrec.store.driver import BUSY, LOCK_TIMEOUT_SECONDS
@@ -67,6 +68,9 @@ class SQLite:
             )
         if rest := values[whole:]:
             connection.execute(statement(len(rest) // rows.num_columns), rest)
+
+    def refresh_statistics(self, connection: Connection) -> None:
+        """Without statistics SQLite takes every table to be large, which gives the right plans."""
 
     def outage(self, error: BaseException) -> str | None:
         code = getattr(error, "sqlite_errorcode", 0) & 0xFF

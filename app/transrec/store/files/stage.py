@@ -1,0 +1,126 @@
+"""A file's columns in a scratch DuckDB table, where whole columns can be judged and sorted in bounded memory."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+
+from transrec.core.errors import InvalidInput
+from transrec.store.files.cells import MISSING, unguard
+from transrec.store.files.options import Progress
+from transrec.store.files.source import ROW, Source, shown
+
+_MEMORY = "384MB"
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How one staged column is read, in SQL."""
+
+    value: str
+    faults: Mapping[str, str] = field(default_factory=dict)  # by condition, its cause, with {} for the cell
+    note: str = ""
+    join: str = ""
+
+
+def literal(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+class Stage:
+    """The table `raw` has ROW and a column of each name in `columns`. Names come from the code, never from a file."""
+
+    def __init__(self, connection: duckdb.DuckDBPyConnection, source: Source, columns: Mapping[str, int]) -> None:
+        self.connection = connection
+        self.source = source
+        self.columns = columns
+        self.rows = 0
+        self.types = dict.fromkeys(columns, pa.string())
+
+    def load(self, progress: Progress) -> None:
+        self.connection.from_arrow(pa.schema({ROW: pa.int64(), **self.types}).empty_table()).create("raw")
+        for batch in self.source.batches(self.columns):
+            if not self.rows:
+                self.types = {name: batch[name].type for name in self.columns}
+                self.connection.execute("DROP TABLE raw")
+                self.connection.from_arrow(batch[:0]).create("raw")
+            self.connection.from_arrow(batch).insert_into("raw")
+            self.rows += len(batch)
+            progress(f"Reading {self.source.path.name}", self.rows, None)
+
+    def one(self, sql: str) -> tuple[Any, ...] | None:
+        return self.connection.execute(sql).fetchone()
+
+    def scalar(self, sql: str) -> Any:
+        return (self.one(sql) or (None,))[0]
+
+    def distinct(self, expression: str) -> list[str]:
+        """In order of first sight."""
+        sql = f"SELECT {expression} AS text FROM raw WHERE text IS NOT NULL GROUP BY text ORDER BY min({ROW})"
+        texts: list[str] = self.connection.execute(sql).to_arrow_table()[0].to_pylist()
+        return texts
+
+    def lookup(self, name: str, expression: str, meaning_of: Mapping[str, Any], kind: pa.DataType) -> tuple[str, str]:
+        """The value and the join by which each text stands for its meaning, worked out in Python."""
+        table = pa.table({"text": pa.array(meaning_of, pa.string()), "meaning": pa.array(meaning_of.values(), kind)})
+        self.connection.from_arrow(table).create(f"{name}_meanings")
+        return f"{name}_meanings.meaning", f"LEFT JOIN {name}_meanings ON {name}_meanings.text = {expression}"
+
+    def fault_where(self, name: str, condition: str, cause: str) -> InvalidInput:
+        return self._fault(self.scalar(f"SELECT min({ROW}) FROM raw WHERE {condition}"), name, cause)
+
+    def parse(self, readings: Mapping[str, Reading]) -> None:
+        """Replace `raw` with `parsed`, which has ROW and the readings' names, or raise the file's first fault."""
+        faults = [(name, *fault) for name, reading in readings.items() for fault in reading.faults.items()]
+        cases = " ".join(f"WHEN {condition} THEN {place}" for place, (_, condition, _) in enumerate(faults))
+        values = ", ".join(f"{reading.value} AS parsed_{name}" for name, reading in readings.items())
+        joins = " ".join(reading.join for reading in readings.values())
+        names = ", ".join(f"parsed_{name} AS {name}" for name in readings)
+        self.connection.execute(
+            f"""CREATE TABLE parsed AS
+            SELECT {ROW}, {names}, CASE {cases} END::TINYINT AS fault
+            FROM (SELECT raw.*, {values} FROM raw {joins})"""
+        )
+        if first := self.one(f"SELECT {ROW}, fault FROM parsed WHERE fault IS NOT NULL ORDER BY {ROW} LIMIT 1"):
+            name, _, cause = faults[first[1]]
+            raise self._fault(first[0], name, cause)
+        self.connection.execute("DROP TABLE raw")
+
+    def unguarded(self, table: pa.Table, *names: str) -> pa.Table:
+        """The last step for text, as the guard also keeps it from the steps before."""
+        for name in set(names).intersection(table.column_names) if self.source.has_cells else ():
+            table = table.set_column(table.column_names.index(name), name, unguard(table[name]))
+        return table
+
+    def _fault(self, row: int, name: str, cause: str) -> InvalidInput:
+        cell = self.scalar(f"SELECT {name}::VARCHAR FROM raw WHERE {ROW} = {row}")
+        return self.source.fault(row, self.columns[name], cause.replace("{}", shown(cell)))
+
+
+@contextmanager
+def staged(source: Source, columns: Mapping[str, int], scratch: Path, progress: Progress) -> Iterator[Stage]:
+    config: dict[str, Any] = {
+        "autoinstall_known_extensions": False,
+        "autoload_known_extensions": False,
+        "memory_limit": _MEMORY,
+        "preserve_insertion_order": False,
+        "temp_directory": str(scratch / "duckdb"),
+        "threads": min(os.cpu_count() or 1, 4),
+    }
+    with duckdb.connect(config=config) as connection:
+        connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+        stage = Stage(connection, source, columns)
+        stage.load(progress)
+        yield stage
+
+
+def missing(name: str) -> str:
+    """SQL: whether a number or a time is left out."""
+    return (
+        f"({name} IS NULL OR strlen({name}) < 5 AND lower({name}) IN ('', {', '.join(map(literal, sorted(MISSING)))}))"
+    )

@@ -1,0 +1,147 @@
+"""Reading a column of times. The whole column has one form, apart from ISO 8601, which is always understood."""
+
+from datetime import UTC, datetime
+
+import duckdb
+import pyarrow as pa
+
+from transrec.core.errors import InvalidInput
+from transrec.core.events import EARLIEST, MAX_AHEAD
+from transrec.store.files.source import ROW
+from transrec.store.files.stage import Reading, Stage, literal, missing
+
+_MICROSECONDS_IN = {"seconds": 1e6, "milliseconds": 1e3, "microseconds": 1.0, "nanoseconds": 1e-3}
+_DAY_FIRST = ["%d/%m/%y", "%d/%m/%Y", "%d.%m.%y", "%d.%m.%Y", "%d-%m-%Y"]
+_ORDERS = {
+    "day-first": _DAY_FIRST,
+    "month-first": [form.replace("d", "_").replace("m", "d").replace("_", "m") for form in _DAY_FIRST],
+}
+_UNMISTAKABLE = [
+    *(f"%Y{mark}%m{mark}%d" for mark in "-/."),
+    *(form.replace("%b", month) for month in ("%b", "%B") for form in ("%d %b %Y", "%b %d, %Y", "%b %d %Y")),
+    *("%d-%b-%y", "%d-%b-%Y", "%a, %d %b %Y"),
+]
+_CLOCKS = ["%H:%M", "%H:%M:%S", "%H:%M:%S.%f", "%I:%M %p", "%I:%M:%S %p", "%H:%M:%S %z", "%H:%M:%S GMT", "%H:%M:%S UTC"]
+_ISO_DATE = r"\d{4}[-/]\d\d?[-/]\d\d?"
+_HOW = "Give its form with --date-format, such as '%d/%m/%Y %H:%M', day-first, month-first or seconds"
+
+
+def read_times(stage: Stage, name: str, clock: str | None, date_format: str | None) -> Reading:
+    """`clock` is a column with the time of day, where the file keeps that apart from the date."""
+    faults = {}
+    if pa.types.is_timestamp(stage.types[name]):
+        value, note = f"make_timestamp(epoch_us({name}))", ""
+    else:
+        text = name
+        if clock:  # A spreadsheet gives a bare date a midnight, and a bare time a day.
+            day, time = f"replace({name}, ' 00:00:00', '')", rf"regexp_replace({clock}, '^{_ISO_DATE}[ T]', '')"
+            text = f"if({clock} IS NULL, {name}, {day} || ' ' || {time})"
+        value, note = _parse(stage, name, text, date_format)
+        faults[f"parsed_{name} IS NULL AND NOT {missing(name)}"] = (
+            f"{{}} is not a time like the rest ({note}). Correct it. {_HOW}, if that is not the column's"
+        )
+    latest = (datetime.now(UTC) + MAX_AHEAD).replace(tzinfo=None)
+    faults[f"parsed_{name} > '{latest}'"] = "{} is more than a day in the future. Correct it, or check --date-format"
+    faults[f"parsed_{name} < '{EARLIEST:%Y-%m-%d}'"] = f"{{}} is before {EARLIEST.year}. Correct it, or leave it empty"
+    return Reading(value, faults, note)
+
+
+def _parse(stage: Stage, name: str, text: str, date_format: str | None) -> tuple[str, str]:
+    """The SQL for a TIMESTAMP in UTC, and the name of the form."""
+    if date_format in _MICROSECONDS_IN:
+        return _epoch(name, date_format, 0), f"epoch {date_format}"
+    if date_format == "spreadsheet":
+        seconds = f"round((try_cast(replace({name}, ',', '.') AS DOUBLE) - 25569) * 86400)"
+        return f"try(make_timestamp(({seconds} * 1e6)::BIGINT))", "spreadsheet days"
+    if date_format and date_format not in _ORDERS:
+        return f"coalesce({_given(stage, text, date_format)}, {_iso(text)})", date_format
+
+    present = f"FROM raw WHERE NOT {missing(name)}"
+    sample = f"SELECT try_cast({name} AS DOUBLE) AS number {present} LIMIT 1000"
+    numeric, typical = stage.one(f"SELECT 2 * count(number) > count(*), median(abs(number)) FROM ({sample})") or (0, 0)
+    if numeric:
+        return _parse_numbers(stage, name, typical)
+    odd = stage.one(f"SELECT {ROW}, {text} {present} AND NOT regexp_full_match({text}, {_ISO}) ORDER BY {ROW} LIMIT 1")
+    return _parse_dates(stage, name, text, odd, date_format) if odd else (_iso(text), "ISO 8601")
+
+
+def _parse_numbers(stage: Stage, name: str, typical: float) -> tuple[str, str]:
+    for form, scale in (("%Y%m%d", 1), ("%Y%m%d%H%M%S", 1e6)):
+        if 1900_00_00 < typical / scale < 2100_00_00:
+            value = rf"try_strptime(regexp_replace({name}, '\.0+$', ''), '{form}')"
+            if stage.scalar(f"SELECT count({value}) > 0.9 * count({name}) FROM raw"):
+                return value, form
+    if 20_000 < typical < 80_000:
+        cause = "{} may count days, as a spreadsheet does, or seconds. Pass --date-format spreadsheet, or seconds"
+        raise stage.fault_where(name, f"NOT {missing(name)}", cause)
+    # No two units overlap between 1973 and the year 5000.
+    unit = next((unit for unit, size in _MICROSECONDS_IN.items() if typical * size < 1e17), "nanoseconds")
+    least = 0 if unit == "seconds" else 1e14 / _MICROSECONDS_IN[unit]
+    return f"coalesce({_epoch(name, unit, least)}, {_iso(name)})", f"epoch {unit}"
+
+
+def _parse_dates(stage: Stage, name: str, text: str, odd: tuple[int, str], order: str | None) -> tuple[str, str]:
+    """The first value that is not ISO 8601 shows the form, and the whole column the order of day and month."""
+
+    def fitting(dates: list[str]) -> str | None:
+        return next(
+            (date for date in dates if stage.scalar(f"SELECT {_strptime(literal(odd[1]), date)} > '1000-01-01'")), None
+        )
+
+    if date := fitting(_UNMISTAKABLE):
+        return f"coalesce({_iso(text)}, {_strptime(text, date)})", date
+    forms = {named: form for named, dates in _ORDERS.items() if order in (None, named) and (form := fitting(dates))}
+    values = {named: f"coalesce({_iso(text)}, {_strptime(text, form)})" for named, form in forms.items()}
+    if not values:
+        raise stage.fault_where(name, f"{ROW} = {odd[0]}", f"{{}} is not a time of a known form. Correct it. {_HOW}")
+    if len(values) > 1:
+        distinct = f"SELECT DISTINCT COLUMNS('^{name}') FROM raw"
+        both = f"SELECT {values['day-first']} AS d, {values['month-first']} AS m FROM ({distinct})"
+        lead, differ = stage.one(f"SELECT count(d) - count(m), bool_or(d <> m) FROM ({both})") or (0, 0)
+        one_sided = stage.scalar(f"SELECT bool_or((d IS NULL) <> (m IS NULL)) FROM ({both})") if lead == 0 else True
+        if differ and not one_sided:
+            cause = "{} may be day-first or month-first, and no date in the column settles which. "
+            cause += "Pass --date-format day-first or --date-format month-first"
+            raise stage.fault_where(name, f"{values['day-first']} <> {values['month-first']}", cause)
+        del values["month-first" if lead >= 0 else "day-first"]
+    named, value = values.popitem()
+    return value, named
+
+
+_ISO_UTC = rf"{_ISO_DATE}([ T]\d\d?:[\d:.]+Z?)?"
+_ISO_ZONED = rf"{_ISO_DATE}[ T]\d\d?:[\d:.]+( ?[+-][\d:]+| UTC| GMT)"
+_ISO = literal(f"{_ISO_UTC}|{_ISO_ZONED}")
+
+
+def _iso(text: str) -> str:
+    # Left to itself, the cast drops whatever follows the time, be it an offset or PM.
+    zoned = f"try_cast(regexp_replace({text}, ' ([+-])', '\\1') AS TIMESTAMPTZ)"
+    return f"""CASE
+        WHEN regexp_full_match({text}, {literal(_ISO_UTC)}) THEN try_cast(rtrim({text}, 'Z') AS TIMESTAMP)
+        WHEN regexp_full_match({text}, {literal(_ISO_ZONED)}) THEN make_timestamp(epoch_us({zoned}))
+    END"""
+
+
+def _epoch(name: str, unit: str, least: float) -> str:
+    """A number under `least` is of a coarser unit than the rest, and is not read."""
+    number = f"try_cast({name} AS DOUBLE)"
+    microseconds = f"try_cast({number} * {_MICROSECONDS_IN[unit]}::DOUBLE AS BIGINT)"
+    return f"CASE WHEN abs({number}) >= {least} THEN try(make_timestamp({microseconds})) END"
+
+
+def _strptime(text: str, date: str) -> str:
+    forms = [f"{date}{gap}{clock}" for gap in (" ", ", ") for clock in _CLOCKS]
+    return f"make_timestamp(epoch_us(try_strptime({text}, [{', '.join(map(literal, [date, *forms]))}])))"
+
+
+def _given(stage: Stage, text: str, form: str) -> str:
+    with_clock = "%H" in form or "%I" in form
+    value = f"make_timestamp(epoch_us(try_strptime({text}, {literal(form)})))" if with_clock else _strptime(text, form)
+    try:
+        if "%" in form:
+            stage.one(f"SELECT {value} FROM raw LIMIT 1")
+            return value
+    except duckdb.Error:
+        pass
+    names = ", ".join([*_ORDERS, *_MICROSECONDS_IN, "spreadsheet"])
+    raise InvalidInput(f"--date-format: {form!r} is neither a pattern such as '%d/%m/%Y %H:%M' nor one of {names}.")
