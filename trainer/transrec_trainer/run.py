@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -84,8 +85,8 @@ def train(algorithm: Algorithm, plan: Plan, training: Training, started: float) 
 
 def follow_first_rank(device: str) -> None:
     """Under torchrun, the part of every other rank: the same fit on the same events, and nothing else."""
-    algorithm: Algorithm
-    algorithm, holdout, parent = ranks.from_first(())  # type: ignore[misc]
+    orders: tuple[Any, ...] = ranks.from_first(())
+    algorithm, holdout, parent = orders
     algorithm.rehearse(holdout, Training(device, parent=parent)).finish()
 
 

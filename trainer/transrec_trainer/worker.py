@@ -19,7 +19,7 @@ from transrec.store.store import Store
 from transrec_trainer.housekeeping import tidy
 from transrec_trainer.schedule import queue_if_due
 
-POLL_SECONDS = 0.5
+POLL_SECONDS = 1.0
 TIDY_SECONDS = 3600
 
 logger = structlog.get_logger()

@@ -200,5 +200,6 @@ def _lease(connection: sa.Connection, job_id: int) -> Job:
 
 
 def _write(connection: sa.Connection, job: Job, **values: Any) -> None:
-    if not connection.execute(jobs.update().where(jobs.c.lease == job.lease).values(values)).rowcount:
+    held = jobs.update().where(jobs.c.id == job.id, jobs.c.lease == job.lease, _is("running"))
+    if not connection.execute(held.values(values)).rowcount:
         raise LeaseLost(job)
