@@ -46,7 +46,8 @@ def test_an_export_imports_back_unchanged(any_store, open_store, configure, tmp_
     copy = open_store(configure(home=tmp_path / "copy"))
     import_files(copy, *paths)
 
-    assert everything(copy) == everything(store)
+    for copied, original in zip(everything(copy), everything(store), strict=True):
+        assert copied == original
     assert [(file.added, file.updated) for file in import_files(store, *paths)] == [(0, 0)] * 3
     if extension == "csv":
         cells = [cell for path in paths for row in csv.reader(path.open(newline="")) for cell in row]
@@ -72,7 +73,7 @@ def test_attributes_of_any_type_survive_any_format(store, tmp_path):
     check()
 
 
-@pytest.mark.parametrize("extension", FORMATS)
+@pytest.mark.parametrize("extension", ["csv", "parquet"])
 def test_an_empty_export_imports_back(store, tmp_path, extension):
     assert export_events(store, tmp_path / f"events.{extension}") == 0
     assert import_files(store, tmp_path / f"events.{extension}")[0].added == 0

@@ -143,7 +143,7 @@ def _open(
     with staged(source, columns, scratch, progress) as stage:
         reading = read_id_column(stage, name)
         stage.parse({name: reading})
-        table = stage.connection.execute(f"SELECT {ROW}, {name} FROM parsed ORDER BY {ROW}").to_arrow_table()
+        table = stage.connection.sql(f"SELECT {ROW}, {name} FROM parsed ORDER BY {ROW}").to_arrow_table()
         return (
             source,
             columns[name],

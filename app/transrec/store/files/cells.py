@@ -19,8 +19,8 @@ _NEGATIVE_NUMBER = r"^'*-\d+(\.\d*[1-9])?$"
 
 def trim(cells: pa.Array) -> pa.Array:
     """Without stray spaces, and null where that leaves nothing."""
-    cells = pc.utf8_trim_whitespace(cells)
-    return pc.if_else(pc.equal(cells, ""), None, cells)
+    trimmed = pc.if_else(_guarded(cells), cells, pc.utf8_trim_whitespace(cells))
+    return pc.if_else(pc.equal(trimmed, ""), None, trimmed)
 
 
 def guard(texts: pa.Array) -> pa.Array:
@@ -28,10 +28,13 @@ def guard(texts: pa.Array) -> pa.Array:
 
 
 def unguard(cells: pa.Array) -> pa.Array:
+    guarded = _guarded(cells)
+    return pc.if_else(guarded, pc.utf8_slice_codeunits(cells, 1), cells) if pc.any(guarded).as_py() else cells
+
+
+def _guarded(cells: pa.Array) -> pa.Array:
     marked = pc.starts_with(cells, "'")
-    if not pc.any(marked).as_py():
-        return cells
-    return pc.if_else(pc.and_(marked, _needs_guard(cells)), pc.utf8_slice_codeunits(cells, 1), cells)
+    return pc.and_(marked, _needs_guard(cells)) if pc.any(marked).as_py() else marked
 
 
 def _needs_guard(texts: pa.Array) -> pa.Array:

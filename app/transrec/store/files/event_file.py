@@ -40,7 +40,7 @@ class EventFile:
         self._describe(readings, options)
         # In order of user, every index of the database grows at its end. Each user's rows keep the file's order.
         sql = f"SELECT {', '.join(readings)} FROM parsed ORDER BY user_id, {ROW}"
-        self._sorted = stage.connection.execute(sql).to_arrow_reader(BATCH_ROWS)
+        self._sorted = stage.connection.sql(sql).to_arrow_reader(BATCH_ROWS)
 
     def batches(self) -> Iterator[pa.Table]:
         for batch in self._sorted:

@@ -54,7 +54,7 @@ class Stage:
             progress(f"Reading {self.source.path.name}", self.rows, None)
 
     def one(self, sql: str) -> tuple[Any, ...] | None:
-        return self.connection.execute(sql).fetchone()
+        return next(iter(self.connection.execute(sql).fetchall()), None)
 
     def scalar(self, sql: str) -> Any:
         return (self.one(sql) or (None,))[0]
@@ -62,7 +62,7 @@ class Stage:
     def distinct(self, expression: str) -> list[str]:
         """In order of first sight."""
         sql = f"SELECT {expression} AS text FROM raw WHERE text IS NOT NULL GROUP BY text ORDER BY min({ROW})"
-        texts: list[str] = self.connection.execute(sql).to_arrow_table()[0].to_pylist()
+        texts: list[str] = self.connection.sql(sql).to_arrow_table()[0].to_pylist()
         return texts
 
     def lookup(self, name: str, expression: str, meaning_of: Mapping[str, Any], kind: pa.DataType) -> tuple[str, str]:
