@@ -26,6 +26,9 @@ class Curve(Callback):
         self.split, self.dataset, self.limit = split, dataset, seconds
         self.model, self.trained, self.checked = None, 0.0, 0.0
 
+    def __deepcopy__(self, memo):
+        return self  # RecTools copies its trainer, and a copy would check an untrained model
+
     def on_train_epoch_start(self, trainer, module):
         self.started = time.perf_counter()
 

@@ -9,6 +9,7 @@ from transrec.core.arrays import Mask, Rows
 from transrec.core.interactions import Interactions
 from transrec.core.interest import Interest
 from transrec.core.trends import Trends
+from transrec_trainer.evaluation.ties import shuffle_arbitrary_ties
 
 HELD_SHARE = 0.1
 
@@ -58,6 +59,7 @@ def hold_out(log: Interactions, seed: int = 0, newer_than: int = 0) -> Holdout:
     Only events that arrived after `newer_than` are held, so that a model trained up to there has seen none.
     """
     random = np.random.default_rng(seed)
+    log = shuffle_arbitrary_ties(log, random)
     fresh = log.arrivals > newer_than
     held = _newest(log, fresh) if log.timed else _one_item_a_user(log, fresh, random)
     return held_last(log, held, seed)

@@ -1,0 +1,51 @@
+"""An epoch of TransRec over a synthetic log on a GPU: plain eager PyTorch against the path that training takes.
+
+Both train the same model on the same batches, with r in the score throughout, and are then measured on the same
+held-out events. A timed epoch includes its shuffle, and leaves out compiling.
+"""
+
+import argparse
+import math
+import time
+
+import torch
+
+from transrec.synthetic import generate_shop
+from transrec_trainer.evaluation.holdout import hold_out
+from transrec_trainer.evaluation.replay import rank
+from transrec_trainer.neural.transrec.fitting import Fitting
+from transrec_trainer.neural.transrec.plan import Plan
+from transrec_trainer.neural.transrec.schedule import run_steps
+from transrec_trainer.neural.transrec.step import Acceleration
+
+PATHS = {"eager float32": Acceleration(), "bf16, compiled, CUDA graphs": Acceleration(True, True, True)}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--events", type=int, default=16_000_000, help="to train on; a ninth as many are held out")
+    parser.add_argument("--users", type=int, default=53_000)
+    parser.add_argument("--items", type=int, default=27_000)
+    parser.add_argument("--requests", type=int, default=3000)
+    size = parser.parse_args()
+    shop = generate_shop(users=size.users, items=size.items, events=round(size.events / 0.9), seed=0)
+    holdout = hold_out(shop.interactions())
+    plan = Plan.of(holdout.train, "cuda")
+    print(f"{torch.cuda.get_device_name()}, torch {torch.__version__}, {len(holdout.train):,} events, {plan}\n")
+    print("| Path | First step, s | Epoch, s | Last loss | nDCG@10 |\n| --- | --- | --- | --- | --- |")
+    for name, acceleration in PATHS.items():
+        fitting, losses = Fitting(holdout.train, plan, "cuda", seed=0), []
+        step, started = fitting.step(acceleration), time.perf_counter()
+        step(0.0, with_memory=True)
+        step.mean_loss()
+        ready = time.perf_counter()
+        run_steps(step, 1, plan.learning_rate, 1, math.inf, lambda done, loss, losses=losses: losses.append(loss))
+        seconds = time.perf_counter() - ready
+        quality = rank(fitting.scorer(), holdout, holdout.testing[: size.requests]).mean()
+        print(
+            f"| {name} | {ready - started:.1f} | {seconds:.2f} | {losses[-1]:.3f} | {100 * quality:.2f} |", flush=True
+        )
+
+
+if __name__ == "__main__":
+    main()

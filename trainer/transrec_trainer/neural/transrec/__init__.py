@@ -1,0 +1,1 @@
+"""TransRec with p computed from the history: the paper's score and memory, trained with a sampled softmax."""

@@ -1,0 +1,115 @@
+"""The loss of loss.py and its gradients in one Numba pass, which overwrites the products with their gradients."""
+
+from typing import Any
+
+import numba
+import numpy as np
+import torch
+from torch import Tensor
+
+from transrec.core.arrays import Floats, Rows
+from transrec.serving.scorers.simd import dot, exp, kernel
+from transrec.serving.scorers.translation import add_relations
+from transrec_trainer.neural.transrec.candidates import NEVER, Candidates
+from transrec_trainer.neural.transrec.loss import REPEAT_WEIGHT, Products
+
+
+def cpu_loss(parts: Products, candidates: Candidates, weights: Tensor) -> Tensor:
+    """It must be the root of the backward pass: its gradients are not scaled again."""
+    rows, places, columns = parts.pq.shape
+    no_slots = torch.empty(rows, places, 0, columns), torch.empty(rows, 0, columns), torch.empty(rows, places, 0)
+    lram = (*no_slots, torch.empty(0, 0)) if parts.attention is None else parts[2:]
+    return _Fused.apply(candidates, weights, parts.pq, parts.own, *lram)
+
+
+class _Fused(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, candidates: Candidates, weights: Tensor, *parts: Tensor) -> Tensor:
+        arrays = (tensor.detach().contiguous().numpy() for tensor in (*parts, *candidates[2:], weights))
+        loss, *gradients = _all_rows(*arrays)
+        ctx.gradients = [torch.from_numpy(gradient) for gradient in gradients]
+        return torch.tensor(loss)
+
+    @staticmethod
+    def backward(ctx: Any, *_: Tensor) -> tuple[Tensor | None, ...]:
+        return None, None, *ctx.gradients
+
+
+@numba.njit(cache=True, parallel=True)
+def _all_rows(
+    pq: Floats,
+    own: Floats,
+    attention: Floats,
+    mq: Floats,
+    mp: Floats,
+    overlaps: Floats,
+    labels: Rows,
+    seen_columns: Rows,
+    seen_from: Rows,
+    seen_until: Rows,
+    weights: Floats,
+) -> tuple:
+    rows, places, slots, columns = attention.shape
+    losses, by_overlaps = np.zeros((rows, places)), np.zeros((rows, slots, slots), np.float32)
+    by_own, by_mq, by_mp = np.zeros_like(own), np.zeros_like(mq), np.zeros_like(mp)
+    for row in numba.prange(rows):
+        seen, pulls = np.zeros((places, columns), np.bool_), np.empty((slots, columns), np.float32)
+        for span, column in enumerate(seen_columns[row]):
+            for t in range(seen_from[row, span], seen_until[row, span]):
+                seen[t, column] = True
+        for t in range(places):
+            scores, a = pq[row, t], attention[row, t]
+            if slots:
+                add_relations(scores, a, mq[row], mp[row, t], overlaps, pulls)
+            losses[row, t] = _cross_entropy(scores, own[row], seen[t], labels[row, t], weights[row, t], by_own[row])
+            if slots:
+                _through_relations(scores, a, pulls, by_mq[row], by_mp[row, t], by_overlaps[row])
+    return losses.sum(), pq, by_own, attention, by_mq, by_mp, by_overlaps.sum(axis=0)
+
+
+@kernel
+def _cross_entropy(scores: Floats, own: Floats, seen: Floats, label: int, weight: float, by_own: Floats) -> float:
+    """One example's weighted loss. Its scores become their gradient."""
+    weight = np.float32(weight * REPEAT_WEIGHT if seen[label] else weight)
+    seen[label] = False
+    for j in range(len(scores)):
+        scores[j] = np.float32(NEVER) if seen[j] else scores[j] + own[j]
+    wanted, peak, total = scores[label], _largest(scores), np.float32(0)
+    for j in range(len(scores)):
+        scores[j] = exp(scores[j] - peak)
+        total += scores[j]
+    scores[label] -= total
+    scale = weight / total
+    for j in range(len(scores)):
+        scores[j] *= scale
+        by_own[j] += scores[j]
+    return weight * (np.log(total) + peak - wanted)
+
+
+@kernel
+def _largest(values: Floats) -> np.float32:
+    """LLVM vectorises a maximum of integers but not of floats, so this compares bits, mapped to sort alike."""
+    bits, best = values.view(np.int32), np.int32(-(2**31))
+    for j in range(len(bits)):
+        best = max(best, np.int32(bits[j] ^ ((bits[j] >> 31) & 0x7FFFFFFF)))
+    return np.int32(best ^ ((best >> 31) & 0x7FFFFFFF)).view(np.float32)
+
+
+@kernel
+def _through_relations(
+    by_scores: Floats, a: Floats, pulls: Floats, by_mq: Floats, by_mp: Floats, by_overlaps: Floats
+) -> None:
+    """Carry one example's gradient back through the memory. Its attention becomes the gradient of its logits."""
+    slots, columns = a.shape
+    share, mean_pull = np.empty(columns, np.float32), np.zeros(columns, np.float32)
+    for slot in range(slots):
+        for j in range(columns):
+            share[j] = by_scores[j] * a[slot, j]
+            by_mq[slot, j] += share[j]
+            mean_pull[j] += a[slot, j] * pulls[slot, j]
+        by_mp[slot] = -dot(by_scores, a[slot])
+        for other in range(slots):
+            by_overlaps[slot, other] -= np.float32(0.5) * dot(share, a[other])
+    for slot in range(slots):
+        for j in range(columns):
+            a[slot, j] *= by_scores[j] * (pulls[slot, j] - mean_pull[j])

@@ -1,0 +1,60 @@
+"""The softmax loss over each row's candidates, as plain torch. On a GPU, torch.compile fuses it."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from transrec_trainer.neural.transrec.candidates import NEVER, Candidates
+
+REPEAT_WEIGHT = 0.3
+"""How much a target counts if the user has seen it: most lists leave such items out."""
+
+
+class Products(NamedTuple):
+    """The matrix products that make up every candidate's score. Without the memory, only the first two."""
+
+    pq: Tensor  # (rows, places, columns)
+    own: Tensor  # (rows, columns): −½‖q‖², and the sampling correction
+    attention: Tensor | None = None  # (rows, places, slots, columns), as logits
+    mq: Tensor | None = None  # (rows, slots, columns)
+    mp: Tensor | None = None  # (rows, places, slots)
+    overlaps: Tensor | None = None  # MMᵀ
+
+
+def products(p: Tensor, q: Tensor, corrections: Tensor, lram: tuple[Tensor, Tensor] | None) -> Products:
+    """p is (rows, places, width), q is (rows, columns, width), and `lram` is the keys and the memory."""
+    pq, own = p @ q.mT, corrections - 0.5 * q.square().sum(-1)
+    if lram is None:
+        return Products(pq, own)
+    keys, memory = lram
+    attention = ((p[:, :, None] * keys).flatten(1, 2) @ q.mT).unflatten(1, (-1, len(keys)))
+    return Products(pq, own, attention, memory @ q.mT, p @ memory.T, memory @ memory.T)
+
+
+def plain_loss(parts: Products, candidates: Candidates, weights: Tensor) -> Tensor:
+    """The weighted sum of the examples' cross-entropies. Each candidate has its own r."""
+    scores = parts.pq + parts.own[:, None]
+    if parts.attention is not None:
+        assert parts.mq is not None and parts.mp is not None and parts.overlaps is not None
+        a = parts.attention.float().softmax(dim=2)
+        pulls = parts.mq[:, None] - parts.mp[..., None] - 0.5 * (parts.overlaps @ a)
+        scores = scores + (a * pulls).sum(dim=2)
+    labels = candidates.labels[..., None]
+    seen = _seen(candidates, scores.shape[1])
+    is_target = labels == torch.arange(scores.shape[2], device=scores.device)
+    scores = torch.where(seen & ~is_target, NEVER, scores)
+    weights = weights * torch.where((seen & is_target).any(dim=2), REPEAT_WEIGHT, 1.0)
+    return (weights * (scores.logsumexp(dim=2) - (scores * is_target).sum(dim=2))).sum()
+
+
+def _seen(candidates: Candidates, places: int) -> Tensor:
+    """(rows, places, columns), from the spans: mark where each opens and closes, then add up along the row."""
+    rows, columns = candidates.items.shape
+    marks = torch.zeros((rows, columns * places), dtype=torch.int32, device=candidates.items.device)
+    for place, sign in ((candidates.seen_from, 1), (candidates.seen_until, -1)):
+        inside = (place < places) & (candidates.seen_from < candidates.seen_until)
+        marks = marks.scatter_add(
+            1, candidates.seen_columns * places + place.clamp(max=places - 1), sign * inside.int()
+        )
+    return (marks.view(rows, columns, places).cumsum(dim=2, dtype=torch.int32) > 0).mT

@@ -1,0 +1,56 @@
+"""The settings of a fit, worked out from the shape of the log."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from transrec.core.interactions import Interactions
+from transrec_trainer.neural.transrec.examples import ROW_LENGTH
+
+LEAST_STEPS = 400
+"""A small log gets more epochs, as the optimiser needs this many steps whatever the data."""
+MOST_EXAMPLES = {"cpu": 60e6, "cuda": 600e6}
+"""A large log gets fewer epochs: this is about a quarter of an hour on two cores, and a minute on a GPU."""
+WORTH_COMPILING = 100e6
+"""Compiling takes most of a minute, which fewer examples than this do not win back."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    width: int
+    sums: int
+    hidden: int
+    slots: int
+    negatives: int
+    dropout: float
+    weight_decay: float
+    learning_rate: float
+    rows: int
+    epochs: float
+    memory_share: float
+    compile: bool
+
+    @classmethod
+    def of(cls, log: Interactions, device: str) -> Self:
+        events, on_gpu = max(1, len(log)), device.startswith("cuda")
+        per_item = events / max(1, np.count_nonzero(np.bincount(log.items)))
+        large = events > 500_000
+        rows = int(np.clip(2 ** round(np.log2(np.sqrt(events) / 100)), 2, 64 if on_gpu else 16))
+        epochs = max(20 if log.timed else 12, min(60, LEAST_STEPS * rows * ROW_LENGTH / events))
+        epochs = min(epochs * (2 if on_gpu and large else 1), MOST_EXAMPLES["cuda" if on_gpu else "cpu"] / events)
+        return cls(
+            width=(128 if on_gpu or not log.timed else 96) if large else 64,
+            sums=3 if log.timed else 1,
+            hidden=256 if log.timed else 32,
+            slots=8,
+            negatives=1024 if on_gpu and large else 512,
+            # The fewer events an item has, the sooner its vector learns them by heart.
+            dropout=float(np.clip(0.75 - 0.12 * np.log(per_item / (2 if on_gpu and large else 1)), 0.05, 0.4)),
+            weight_decay=float(np.clip(60_000 / events, 0.01, 1)),
+            learning_rate=0.005,
+            rows=rows,
+            epochs=epochs,
+            memory_share=0.3 if on_gpu else 0.08,
+            compile=epochs * events >= WORTH_COMPILING,
+        )
