@@ -7,19 +7,22 @@ from importlib.metadata import version
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
-from transrec.api import catalogue, events, experiments, health, jobs, metrics, models
+from transrec.api import catalogue, events, experiments, explanations, health, jobs, lists, metrics, models
 from transrec.api.access import Access
 from transrec.api.dashboard import routes as dashboard
 from transrec.api.middleware import Observer
 from transrec.api.openapi import DESCRIPTION, document_keys_and_errors
 from transrec.api.problems import answer_errors_as_problems
 from transrec.core.settings import Settings
+from transrec.serving.recommender import Recommender
 from transrec.store.group_commit import GroupCommit
 from transrec.store.store import Store
 
 # A request tries the routes in this order, so the busiest come first.
 ROUTERS = [
+    lists.router,
     events.router,
+    explanations.router,
     metrics.router,
     health.router,
     models.quality_router,
@@ -39,6 +42,7 @@ async def lifespan(app: FastAPI) -> AsyncIterator[None]:
     """Starts what runs in the background, and stops it. What can fail for a user's reason belongs in `create_app`."""
     async with AsyncExitStack() as stack:
         stack.callback(app.state.store.close)
+        await stack.enter_async_context(app.state.recommender)
         yield
 
 
@@ -62,4 +66,5 @@ def create_app(settings: Settings) -> FastAPI:
     app.state.store = store = Store.open(settings)
     app.state.group_commit = GroupCommit(store.events)
     app.state.access = Access(settings, store.keys.pair(settings))
+    app.state.recommender = Recommender(settings, store)
     return app

@@ -5,6 +5,7 @@ from typing import Annotated
 from fastapi import Depends, Request
 
 from transrec.core.settings import Settings
+from transrec.serving.recommender import Recommender
 from transrec.store.store import Store
 
 
@@ -17,5 +18,10 @@ async def _store(request: Request) -> Store:
     return request.app.state.store
 
 
+async def _recommender(request: Request) -> Recommender:
+    return request.app.state.recommender
+
+
+RecommenderDep = Annotated[Recommender, Depends(_recommender)]
 SettingsDep = Annotated[Settings, Depends(_settings)]
 StoreDep = Annotated[Store, Depends(_store)]

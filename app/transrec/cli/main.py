@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from transrec.cli import admin, demo, exporting, importing, models, serve, train, up
+from transrec.cli import admin, demo, export_lists, exporting, importing, models, serve, train, up
 from transrec.core.errors import TransrecError
 
 app = typer.Typer(
@@ -21,6 +21,7 @@ app.command()(demo.demo)
 app.command()(up.up)
 app.command("import")(importing.import_)
 app.add_typer(exporting.app, name="export")
+exporting.app.command()(export_lists.recommendations)
 app.command()(train.train)
 app.command()(serve.serve)
 app.command()(train.worker)

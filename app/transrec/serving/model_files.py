@@ -38,6 +38,7 @@ KINDS = {
     "item-pairs": "transrec.serving.scorers.item_pairs:PairScorer",
     "cluster-models": "transrec.serving.scorers.local_models:ClusterScorer",
     "context-models": "transrec.serving.scorers.local_models:ContextScorer",
+    "audiences": "transrec.serving.scorers.audience:AudienceScorer",
     "ratings": "transrec.serving.scorers.ratings:RatingScorer",
 }
 

@@ -1,0 +1,238 @@
+"""Follows the store in the background, so that a request finds a finished View and never waits for one."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from importlib.metadata import version
+from math import inf
+from threading import Event, Lock, Thread
+from time import monotonic
+from typing import Any
+
+import structlog
+
+from transrec.core.errors import BrokenModel, Gone, NotFound, TransrecError
+from transrec.core.ids import IdMap
+from transrec.core.settings import Settings
+from transrec.serving.catalogue import Catalogue
+from transrec.serving.cold_start import ColdItems
+from transrec.serving.cursors import Cursor
+from transrec.serving.experiments import Splitter
+from transrec.serving.filters import parse_filter
+from transrec.serving.likeness import Likeness
+from transrec.serving.model_files import ModelFiles
+from transrec.serving.pipeline import warm_up
+from transrec.serving.prefilter import Prefilter
+from transrec.serving.trend_line import TrendLine
+from transrec.serving.view import NO_MODEL, ItemSpace, View
+from transrec.store.store import Store
+
+POLL_SECONDS = 0.25
+FRESH_SECONDS = 0.9
+"""A list may rest on a reading of the catalogue that began this long ago, and no longer."""
+RETRY_SECONDS = 3
+_SPARE_MODELS = 2
+_QUICK_SECONDS = 0.05
+_ITEMS_A_SECOND = 200_000
+
+log = structlog.get_logger()
+
+
+class Live:
+    def __init__(self, settings: Settings, store: Store) -> None:
+        """Blocks until it can serve: with the live model, or else the newest before it that loads."""
+        self._store, self._files = store, ModelFiles(settings)
+        self._setup = f"{version('transrec')} {settings.filter} {sorted(settings.event_types.items())}"
+        self.splitter = Splitter(store)
+        self.model_id: int | None = None
+        self.model_error: str | None = None
+        self.views: dict[int | None, View] = {}  # replaced, never changed in place
+        self._failures: dict[int, tuple[float, str]] = {}
+        self._swapping, self._reading_items, self._comparing, self._loading = Lock(), Lock(), Lock(), Lock()
+        self._items_read_at = self._items_changed_at = self._trends_due = self._likeness_due = -inf
+        self._likeness_took, self._last_arrival = 0.0, -1
+
+        self._catalogue = Catalogue(parse_filter(settings.filter, "TRANSREC_FILTER") if settings.filter else None)
+        self.follow_items()
+        self._likeness = Likeness(self._catalogue)
+        self.follow_models()
+        if self.model_error:
+            self.model_id = next((model.id for model in store.models.lineage() if self._try(model.id)), None)
+        if self.model_id is None:
+            self._load(None)
+
+    @property
+    def fresh(self) -> bool:
+        return self._items_read_at > max(self._items_changed_at, monotonic() - FRESH_SECONDS)
+
+    def notice_change(self) -> None:
+        self._items_changed_at = monotonic()
+
+    def catch_up(self) -> None:
+        """Take in every item committed so far and, while no model is live, every event."""
+        self.follow_items()
+        if self._likeness_took < _QUICK_SECONDS:
+            self._follow_likeness()
+        if self.model_id is None:
+            self._advance(None, self._store.events.last_arrival())
+
+    def pinned(self, cursor: Cursor) -> View:
+        """The view to go on with. It blocks."""
+        model_id, arrival = cursor.model_id, cursor.arrival
+        if cursor.size > len(self._catalogue):  # it comes from a replica that is a moment ahead
+            self.catch_up()
+        if cursor.size > len(self._catalogue):
+            raise Gone("cursor: it comes from another database. Start again from the first page.")
+        try:
+            if model_id is not None and model_id != self.model_id:
+                self._store.models.get(model_id)
+            view = self.views.get(model_id) or self._load(model_id)
+        except (NotFound, BrokenModel):
+            raise Gone(f"cursor: its model, {model_id}, is gone. Start again from the first page.") from None
+        return view if arrival == view.arrival else view.but(trends=view.trend_line.at(arrival), arrival=arrival)
+
+    @contextmanager
+    def following(self) -> Iterator[None]:
+        """Each job has a thread, so that loading a large model delays no change to an item."""
+        stop = Event()
+        jobs = (self.follow_items, self._follow_likeness_at_leisure, self._follow_trends, self.follow_models)
+        threads = [Thread(target=_repeat, args=(job, stop), name=job.__name__, daemon=True) for job in jobs]
+        for thread in threads:
+            thread.start()
+        try:
+            yield
+        finally:
+            stop.set()
+            for thread in threads:
+                thread.join()
+            self.splitter.close()
+
+    def follow_items(self) -> None:
+        with self._reading_items:
+            began = monotonic()
+            changes, revision = self._store.items.changed(self._catalogue.revision)
+            if changes:
+                catalogue = self._catalogue.updated(changes, revision)
+                catalogue.digest  # noqa: B018 - worked out here, and not by the next request
+                with self._swapping:
+                    self._catalogue = catalogue
+                    self.views = {model_id: view.but(catalogue=catalogue) for model_id, view in self.views.items()}
+            self._items_read_at = began
+
+    def follow_models(self) -> None:
+        self.splitter.refresh()
+        live_id = self._store.models.live_id()
+        if live_id is not None:
+            if self._try(live_id):
+                self.model_id, self.model_error = live_id, None
+            else:
+                self.model_error = f"Model {live_id} is live but could not be loaded. {self._failures[live_id][1]}"
+        for model_id in self.splitter.model_ids:
+            self._try(model_id)
+
+    def _in_use(self) -> set[int | None]:
+        return {self.model_id, *self.splitter.model_ids}
+
+    def _try(self, model_id: int) -> bool:
+        """Whether the model is loaded by now. One that failed is tried again after a while."""
+        if model_id in self.views:
+            return True
+        retry_at, earlier = self._failures.get(model_id, (-inf, None))
+        if monotonic() < retry_at:
+            return False
+        try:
+            self._load(model_id)
+        except Exception as error:  # whatever is wrong with a model, the one before it goes on serving
+            cause = str(error) if isinstance(error, TransrecError) else f"It fails with {error!r}. Train again."
+            self._failures[model_id] = (monotonic() + RETRY_SECONDS, cause)
+            if cause != earlier:
+                log.error("A model could not be loaded", model=model_id, error=cause)
+            return False
+        self._failures.pop(model_id, None)
+        return True
+
+    def _load(self, model_id: int | None) -> View:
+        with self._loading:
+            if view := self.views.get(model_id):
+                return view
+            folder = "" if model_id is None else self._store.models.get(model_id).folder
+            model = self._files.load(folder) if folder else NO_MODEL
+            self.follow_items()
+            catalogue, likeness, known = self._catalogue, self._likeness, model.item_ids.ids
+            if list(known) != catalogue.ids[: len(known)]:
+                raise BrokenModel("It was trained on another database's items. Train again.")
+            model = replace(model, item_ids=IdMap(catalogue.ids))  # one copy of the ids is enough
+            vectors, line = model.scorer.item_vectors(), TrendLine(model, self._store.events)
+            view = View(
+                model_id=model_id,
+                model=model,
+                origin=f"{folder} {self._setup}",
+                prefilter=model.index and Prefilter(model.index),
+                space=None if vectors is None else ItemSpace(vectors),
+                trend_line=line,
+                catalogue=catalogue,
+                likeness=likeness,
+                cold=ColdItems(model, likeness),
+                arrival=(arrival := self._store.events.last_arrival()),
+                trends=line.at(arrival),
+            ).but()
+            warm_up(view)
+            with self._swapping:
+                spare = [other for other in self.views if other not in self._in_use()][:-_SPARE_MODELS]
+                view = view.but(catalogue=self._catalogue)
+                self.views = {other: kept for other, kept in self.views.items() if other not in spare} | {
+                    model_id: view
+                }
+            return view
+
+    def _change(self, model_id: int | None, **changes: Any) -> None:
+        with self._swapping:
+            view = self.views.get(model_id)
+            if view and changes.get("arrival", inf) > view.arrival:
+                self.views = self.views | {model_id: view.but(**changes)}
+
+    def _follow_likeness_at_leisure(self) -> None:
+        if monotonic() >= self._likeness_due:
+            self._follow_likeness()
+
+    def _follow_likeness(self) -> None:
+        with self._comparing:
+            began, catalogue = monotonic(), self._catalogue
+            if changed := catalogue.attributes_digest != self._likeness.digest:
+                self._likeness = Likeness(catalogue)
+            for model_id, view in self.views.items():
+                if view.likeness is not self._likeness:
+                    self._change(model_id, likeness=self._likeness, cold=ColdItems(view.model, self._likeness))
+            if changed:
+                self._likeness_took = monotonic() - began
+                self._likeness_due = monotonic() + 4 * self._likeness_took
+
+    def _follow_trends(self) -> None:
+        if monotonic() < self._trends_due:
+            return
+        self._trends_due = monotonic() + len(self._catalogue) / _ITEMS_A_SECOND
+        arrival = self._store.events.last_arrival()
+        # While events pour in, replicas count them in the same steps, so that they can share cached lists.
+        step = 1 if arrival == self._last_arrival else 2 ** (arrival // 10_000).bit_length()
+        self._last_arrival = arrival
+        for model_id in self._in_use():
+            self._advance(model_id, arrival - arrival % step)
+
+    def _advance(self, model_id: int | None, arrival: int) -> None:
+        view = self.views.get(model_id)
+        if view and arrival > view.arrival:
+            self._change(model_id, trends=view.trend_line.at(arrival), arrival=arrival)
+
+
+def _repeat(job: Callable[[], None], stop: Event) -> None:
+    failing = False
+    while not stop.wait(POLL_SECONDS):
+        try:
+            job()
+            failing = False
+        except Exception as error:
+            if not failing:
+                log.warning(
+                    "Could not follow the store", error=str(error), exc_info=not isinstance(error, TransrecError)
+                )
+            failing = True

@@ -1,0 +1,73 @@
+"""Users as the store has them at the moment of a request. A history is read again only when its version has moved."""
+
+import asyncio
+from collections.abc import Sequence
+
+import numpy as np
+from cachetools import LRUCache
+
+from transrec.core.arrays import Rows
+from transrec.core.batching import Batcher
+from transrec.core.history import History
+from transrec.core.interest import DAY
+from transrec.store.histories import StoredUser
+from transrec.store.store import Store
+
+_BYTES_KEPT = 64 * 2**20
+_BYTES_A_USER, _BYTES_AN_EVENT = 1_200, 30
+
+
+class User:
+    __slots__ = ("_seen_for_good", "history", "last_arrival", "stored")
+
+    def __init__(self, stored: StoredUser) -> None:
+        self.stored = stored
+        self.history = stored.history
+        self.last_arrival = int(stored.arrivals[stored.arrivals.argmax()]) if len(stored.arrivals) else 0
+        self._seen_for_good: Rows | None = None
+
+    def history_until(self, arrival: int) -> History:
+        return self.history if arrival >= self.last_arrival else self.history[self.stored.arrivals <= arrival]
+
+    def seen(self, at: float) -> Rows:
+        history = self.history
+        if len(history) and at - history.times[-1] < DAY:
+            return history.seen(at)
+        if self._seen_for_good is None:
+            self._seen_for_good = history.seen(np.inf)
+        return self._seen_for_good
+
+
+class Users:
+    def __init__(self, store: Store) -> None:
+        self._histories = store.histories
+        self._embedded = store.database.embedded
+        self._kept: LRUCache[str, User] = LRUCache(_BYTES_KEPT, _bytes_of)
+        self.get = Batcher(self.read).get
+        """One user or None, in a round trip that is shared with the other requests of the moment."""
+
+    async def read(self, user_ids: Sequence[str]) -> dict[str, User]:
+        """Those that exist."""
+        users = {user_id: self._kept[user_id] for user_id in user_ids if user_id in self._kept}
+        versions = {user_id: user.stored.version for user_id, user in users.items()}
+        if self._embedded:  # quicker than the hop to a thread, and a reader never waits for a writer
+            changes = self._changes(user_ids, versions)
+        else:
+            changes = await asyncio.to_thread(self._changes, user_ids, versions)
+        for user_id, stored in changes.items():
+            if stored is not None:
+                users[user_id] = self._kept[user_id] = User(stored)
+            elif users.pop(user_id, None):
+                self._kept.pop(user_id, None)
+        return users
+
+    def _changes(self, user_ids: Sequence[str], known: dict[str, int]) -> dict[str, StoredUser | None]:
+        current = self._histories.versions(list(known)) if known else {}
+        stale = [user_id for user_id in user_ids if current.get(user_id, -1) != known.get(user_id)]
+        found = self._histories.read(stale) if stale else {}
+        return {user_id: found.get(user_id) for user_id in stale}
+
+
+def _bytes_of(user: User) -> int:
+    size = _BYTES_A_USER + _BYTES_AN_EVENT * len(user.history) + len(user.stored.attributes_json)
+    return min(size, _BYTES_KEPT)

@@ -1,0 +1,88 @@
+"""One model with the catalogue and trends of one moment: all that a list depends on, but for its users."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from hashlib import sha256
+from typing import Any, Self
+
+import numpy as np
+
+from transrec.core.arrays import Floats, Rows
+from transrec.core.ids import IdMap
+from transrec.core.trends import SPANS, Trends
+from transrec.serving.catalogue import Catalogue
+from transrec.serving.cold_start import ColdItems
+from transrec.serving.likeness import Likeness
+from transrec.serving.model import Model
+from transrec.serving.prefilter import Prefilter
+from transrec.serving.scorers.popularity import PopularityScorer
+from transrec.serving.selection import best
+from transrec.serving.trend_line import TrendLine, covering
+
+_BESTSELLERS = 2_000
+_RISING = 10
+
+_BY_COUNT = PopularityScorer(np.isinf(SPANS).astype(np.float32), 0)
+NO_MODEL = Model("popular", _BY_COUNT, _BY_COUNT, IdMap([]), IdMap([]), Trends.empty(0), watermark=0)
+"""What serves until a model is live."""
+
+
+class ItemSpace:
+    """A model's item vectors, for a model that has them."""
+
+    def __init__(self, vectors: Floats) -> None:
+        self.vectors = vectors
+        self.norms = np.maximum(np.sqrt(np.vecdot(vectors, vectors)), np.float32(1e-12))
+        self.typical_norm = np.median(self.norms)
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    model_id: int | None
+    model: Model
+    origin: str  # names the model's files and the settings that bear on a list
+    prefilter: Prefilter | None
+    space: ItemSpace | None
+    trend_line: TrendLine
+    catalogue: Catalogue
+    likeness: Likeness
+    cold: ColdItems
+    trends: Trends
+    arrival: int  # of the last event that the trends count
+
+    def but(self, **changes: Any) -> Self:
+        """A changed view, whose trends cover its catalogue."""
+        size = len(changes.get("catalogue", self.catalogue))
+        return replace(self, **changes | {"trends": covering(changes.get("trends", self.trends), size)})
+
+    @cached_property
+    def model_name(self) -> str | None:
+        return None if self.model_id is None else str(self.model_id)
+
+    @cached_property
+    def digest(self) -> bytes:
+        """Two views with the same digest give the same lists, on any replica."""
+        digest = sha256(f"{self.model_id} {self.origin} {self.arrival}".encode())
+        for part in (self.catalogue.digest, self.likeness.digest, self.trends.levels[: len(self.catalogue)].ravel()):
+            digest.update(part)
+        return digest.digest()
+
+    @cached_property
+    def bestsellers(self) -> Rows:
+        """The head of the list for users of whom nothing is known."""
+        rows = self.catalogue.eligible.rows
+        return best(rows, self.model.popular.score(self.trends, rows), _BESTSELLERS)[0]
+
+    @cached_property
+    def rising(self) -> Rows:
+        """The most popular of the items that the model has not trained on."""
+        size = len(self.catalogue)
+        rows = np.union1d(self.cold.rows, np.arange(self.model.scorer.n_items, size)).astype(np.int32)
+        rows = rows[rows < size]
+        rows = rows[(self.trends.levels[rows, 0] > 0) & self.catalogue.eligible.mask[rows]]
+        return best(rows, self.model.popular.score(self.trends, rows), _RISING)[0]
+
+    @cached_property
+    def learned(self) -> bool:
+        """Whether the model knows more than what is popular."""
+        return not isinstance(self.model.scorer, PopularityScorer)
