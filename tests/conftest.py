@@ -105,9 +105,8 @@ def any_store(open_store, any_settings):
 @pytest.fixture
 def stock(open_store, shop, tmp_path):
     """Opens the store that the settings name, imports the shop, and makes model 1 live."""
-    from transrec.store.files.importer import import_files
-
     from transrec.core.jobs import JobRequest
+    from transrec.store.files.importer import import_files
     from transrec_trainer.job import train_now
 
     def fill(settings, algorithm="rp3beta"):

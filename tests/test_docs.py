@@ -9,7 +9,7 @@ import pytest
 import typer
 
 from tests.conftest import ADMIN_KEY
-from tests.manual import PAGES, blocks, run_shell
+from tests.manual import PAGES, blocks, run_shell, section
 from tests.servers import ROOT, Service, environment, free_port
 from transrec.cli.main import app
 from transrec.core.settings import Settings
@@ -52,10 +52,11 @@ def variables(demo):
 @pytest.mark.parametrize("page", WITH_REQUESTS, ids=lambda page: page.name)
 def test_requests_in_the_manual_succeed(page, demo, variables, tmp_path):
     text = DOCUMENTED_ADDRESS.sub(demo.url, page.read_text())
-    if shell := [block for block in blocks(text, "sh|bash") if "curl" in block and "docker" not in block]:
-        run_shell("".join(shell), tmp_path, **variables)
-    if python := [block for block in blocks(text, "python") if "import httpx" in block]:
-        subprocess.run([sys.executable, "-c", "".join(python)], env=environment() | variables, cwd=tmp_path, check=True)
+    shell = "".join(block for block in blocks(text, "sh|bash") if "curl" in block and "docker" not in block)
+    python = "".join(block for block in blocks(text, "python") if "import httpx" in block)
+    assert set(re.findall(r"https?://[\w.:-]+", shell + python)) <= {demo.url}
+    run_shell(shell, tmp_path, **variables)
+    subprocess.run([sys.executable, "-c", python], env=environment() | variables, cwd=tmp_path, check=True)
 
 
 @each_page
@@ -77,5 +78,5 @@ def test_links_in_the_manual_lead_somewhere(page):
 
 
 def test_every_setting_is_documented():
-    documented = set(re.findall(r"^\| `TRANSREC_(\w+)`", (ROOT / "docs/operations.md").read_text(), re.MULTILINE))
+    documented = set(re.findall(r"`TRANSREC_(\w+)`", section(ROOT / "docs/operations.md", "Settings")))
     assert documented >= {name.upper() for name in Settings.model_fields}

@@ -7,7 +7,7 @@ from importlib.metadata import version
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
-from transrec.api import catalogue, events, experiments, explanations, health, jobs, lists, metrics, models
+from transrec.api import analyses, catalogue, events, experiments, explanations, health, jobs, lists, metrics, models
 from transrec.api.access import Access
 from transrec.api.dashboard import routes as dashboard
 from transrec.api.middleware import Observer
@@ -27,6 +27,7 @@ ROUTERS = [
     health.router,
     models.quality_router,
     models.router,
+    analyses.router,
     jobs.router,
     experiments.router,
     events.admin_router,

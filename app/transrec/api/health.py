@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from transrec.api.access import Role
-from transrec.api.dependencies import StoreDep
+from transrec.api.dependencies import RecommenderDep, StoreDep
 from transrec.api.routing import Router
 
 router = Router(Role.ANYONE, tags=["Operations"])
@@ -18,6 +18,7 @@ class Alive(BaseModel):
 class Ready(BaseModel):
     status: Literal["ready"] = "ready"
     model: str | None = Field(description="The model that this process serves.")
+    model_error: str | None = Field(description="Why that is not the live model, if the live one failed to load.")
 
 
 @router.get("/healthz")
@@ -27,7 +28,8 @@ async def check_liveness() -> Alive:
 
 
 @router.get("/readyz")
-def check_readiness(store: StoreDep) -> Ready:
+def check_readiness(store: StoreDep, recommender: RecommenderDep) -> Ready:
     """The process can answer. Where it cannot, a 503 says why."""
     store.database.ping()
-    return Ready(model=None)
+    model = recommender.model_id
+    return Ready(model=None if model is None else str(model), model_error=recommender.model_error)

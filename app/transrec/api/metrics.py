@@ -13,7 +13,7 @@ from prometheus_client.metrics_core import GaugeMetricFamily, Metric
 from prometheus_client.multiprocess import MultiProcessCollector
 
 from transrec.api.access import Role
-from transrec.api.dependencies import StoreDep
+from transrec.api.dependencies import RecommenderDep, StoreDep
 from transrec.api.routing import Router
 from transrec.core.errors import Unavailable
 from transrec.store.store import Store
@@ -24,10 +24,12 @@ router = Router(Role.API, tags=["Operations"])
 @dataclass(frozen=True)
 class _Scrape:
     store: Store
+    model_broken: bool
 
     def collect(self) -> Iterator[Metric]:
         several_workers = "PROMETHEUS_MULTIPROC_DIR" in os.environ
         yield from (MultiProcessCollector(None) if several_workers else REGISTRY).collect()
+        yield GaugeMetricFamily("transrec_model_broken", "Whether the live model failed to load.", self.model_broken)
         try:
             stored = list(self._stored())
         except Unavailable:
@@ -43,14 +45,14 @@ class _Scrape:
         yield jobs
         if live := self.store.models.live():
             yield GaugeMetricFamily("transrec_model_id", "The live model.", live.id)
-            yield GaugeMetricFamily(
-                "transrec_model_age_seconds", "The live model's age.", time.time() - live.created_at.timestamp()
-            )
+            age = time.time() - live.created_at.timestamp()
+            yield GaugeMetricFamily("transrec_model_age_seconds", "The live model's age.", age)
             arrived -= live.watermark
         yield GaugeMetricFamily("transrec_events_untrained", "Events that the live model has not seen.", arrived)
 
 
 @router.get("/metrics", response_class=PlainTextResponse)
-def get_metrics(store: StoreDep) -> Response:
+def get_metrics(store: StoreDep, recommender: RecommenderDep) -> Response:
     """Prometheus text, summed over this replica's workers."""
-    return Response(generate_latest(_Scrape(store)), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+    scrape = _Scrape(store, recommender.model_error is not None)
+    return Response(generate_latest(scrape), media_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -6,7 +6,20 @@ import sys
 
 import typer
 
-from transrec.cli import admin, demo, export_lists, exporting, importing, models, serve, train, up
+from transrec.cli import (
+    admin,
+    analyse,
+    demo,
+    evaluate,
+    export_lists,
+    exporting,
+    importing,
+    models,
+    serve,
+    train,
+    tune,
+    up,
+)
 from transrec.core.errors import TransrecError
 
 app = typer.Typer(
@@ -25,6 +38,9 @@ exporting.app.command()(export_lists.recommendations)
 app.command()(train.train)
 app.command()(serve.serve)
 app.command()(train.worker)
+app.command()(evaluate.evaluate)
+app.command()(tune.tune)
+app.command()(analyse.analyse)
 app.add_typer(models.app, name="models")
 app.command()(admin.keys)
 app.command()(admin.migrate)
