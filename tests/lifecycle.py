@@ -17,10 +17,9 @@ from transrec.serving.scorers.popularity import PopularityScorer
 LIVE = Verdict(status="live", reason="Made for a test.")
 
 
-def small_model(n_items=3, watermark=0):
-    scorer = PopularityScorer(np.ones(len(SPANS), np.float32), n_items)
-    item_ids = IdMap([f"i{row}" for row in range(n_items)])
-    return Model("popular", scorer, scorer, item_ids, IdMap([]), Trends.empty(n_items), watermark)
+def small_model(item_ids=("i0", "i1", "i2"), watermark=0):
+    scorer = PopularityScorer(np.ones(len(SPANS), np.float32), len(item_ids))
+    return Model("popular", scorer, scorer, IdMap(item_ids), IdMap([]), Trends.empty(len(item_ids)), watermark)
 
 
 def run_report(**changes):
@@ -42,6 +41,7 @@ def add_model(store, status="live", **changes):
     """Register a model with real files, as a finished job would. Returns its id."""
     watermark = store.events.last_arrival()
     job = store.jobs.start(JobRequest(standby=status == "standby"), watermark)
-    ModelFiles(store.settings).save(small_model(watermark=watermark), job.lease)
+    item_ids = [item.item_id for item in store.items.changed(0)[0]]
+    ModelFiles(store.settings).save(small_model(item_ids, watermark), job.lease)
     report = run_report(watermark=watermark, **changes)
     return store.jobs.succeed(job, report, None, LIVE.model_copy(update={"status": status}))

@@ -24,16 +24,24 @@ from transrec_trainer.job import carry_out, train_now
 from transrec_trainer.linear.rp3beta import RP3beta
 from transrec_trainer.registry import ALGORITHMS
 
+UNTUNED = {"beta": 0.3, "neighbours": 100}
+GOOD = JobRequest(algorithm="rp3beta", settings=UNTUNED)
+
 
 @pytest.fixture
 def store(store, shop):
-    store.events.add(shop.events[:7000])
+    store.events.add(shop.events[:7000].drop_columns("rating"))
     return store
 
 
 @pytest.fixture
 def train(store):
-    return lambda algorithm="rp3beta", **request: train_now(store, JobRequest(algorithm=algorithm, **request))
+    def run(algorithm=None, **request):
+        return train_now(
+            store, JobRequest(algorithm=algorithm, **request) if algorithm else GOOD.model_copy(update=request)
+        )
+
+    return run
 
 
 @pytest.fixture
@@ -52,10 +60,11 @@ def test_the_api_knows_the_registrys_names():
     assert set(get_args(AlgorithmName)) == set(ALGORITHMS)
 
 
-def test_a_run_measures_trains_on_everything_and_goes_live(store, train):
+def test_a_run_measures_trains_on_everything_and_goes_live(store, shop, train):
+    store.events.add(shop.events[7000:])
     record = train(settings={"beta": 0.2})
     assert record == store.models.live()
-    assert (record.events, record.watermark, record.settings["beta"]) == (7000, store.events.last_arrival(), 0.2)
+    assert (record.events, record.watermark, record.settings["beta"]) == (8000, store.events.last_arrival(), 0.2)
     quality = record.quality
     assert (quality.protocol, quality.k, quality.requests) == ("time", 10, quality.baseline.requests)
     assert quality.ndcg > quality.baseline.ndcg > 0
@@ -84,13 +93,13 @@ def test_the_gate_keeps_out_a_clearly_worse_model(open_store, settings, shop, ti
         events = events.filter(pc.equal(events["type"], "view")).drop_columns("timestamp")
     known = len(events) - 1000
     store.events.add(events[:known])
-    good = train_now(store, JobRequest(algorithm="rp3beta"))
+    good = train_now(store, GOOD)
     store.events.add(events[known : known + new_events])
 
     worse = train_now(store, JobRequest(algorithm="popular"))
     assert (worse.status, store.models.live_id()) == ("rejected", good.id)
     assert "Clearly worse" in worse.reason and basis in worse.reason
-    assert train_now(store, JobRequest(algorithm="rp3beta")).status == "live"
+    assert train_now(store, GOOD).status == "live"
 
 
 def test_force_and_standby_overrule_the_gate(train):
@@ -102,10 +111,11 @@ def test_force_and_standby_overrule_the_gate(train):
 
 def test_weights_that_are_not_finite_publish_nothing(store, train, use):
     class Diverging(RP3beta):
-        def fit(self, log, training):
-            return with_weights(super().fit(log, training), lambda data: data * np.nan)
+        def rehearse(self, holdout, training):
+            scorer = self.fit(holdout.train, training)
+            return Rehearsal(scorer, lambda: with_weights(scorer, lambda data: data * np.nan))
 
-    use(Diverging())
+    use(Diverging(**UNTUNED))
     with pytest.raises(TrainingFailed, match="not finite"):
         train(force=True)
     assert store.models.all() == ModelFiles(store.settings).folders() == []
@@ -118,7 +128,7 @@ def test_a_model_that_breaks_after_its_rehearsal_is_rejected(train, use):
             scorer = self.fit(holdout.train, training)
             return Rehearsal(scorer, lambda: with_weights(scorer, np.zeros_like))
 
-    use(Collapsing())
+    use(Collapsing(**UNTUNED))
     record = train()
     assert record.status == "rejected" and record.reason.startswith("Broken")
 
@@ -162,12 +172,12 @@ def test_warm_starts_are_judged_on_unseen_events_and_their_chain_is_reset(store,
     starts = iter(range(7000, 8000, 200))
 
     def retrain(**request):
-        store.events.add(shop.events.slice(next(starts), 200))
+        store.events.add(shop.events.slice(next(starts), 200).drop_columns("rating"))
         record = train(force=True, **request)
         assert (record.parent_id is None) == (parents[-1] is None)
         return record.warm_starts
 
-    use(Warm())
+    use(Warm(**UNTUNED))
     monkeypatch.setattr(plan, "MAX_WARM_STARTS", 2)
     assert [train().warm_starts, train().warm_starts] == [0, 0]  # with no new events there is nothing to judge on
     assert [retrain(), retrain(), retrain(), retrain(from_scratch=True)] == [1, 2, 0, 0]
@@ -197,7 +207,7 @@ def test_the_fit_gets_what_is_left_of_the_time_budget(train, use):
             budgets.append(self.minutes)
             return super().rehearse(holdout, training)
 
-    use(Timed())
+    use(Timed(**UNTUNED))
     assert train().settings["minutes"] == 10
     assert 8 < budgets[0] < 9
 

@@ -10,6 +10,7 @@ from transrec.core.reports import ModelRecord
 from transrec.serving.model import Model
 from transrec_trainer.algorithm import Algorithm
 from transrec_trainer.evaluation.holdout import Holdout, held_last, hold_out
+from transrec_trainer.evaluation.ties import shuffle_arbitrary_ties
 from transrec_trainer.schedule import MIN_EVENTS
 
 MIN_ITEMS = MIN_USERS = 5
@@ -76,7 +77,10 @@ def _chain_is_short(parent: ModelRecord, log: Interactions) -> bool:
 
 def _split_as_for(live: Live, log: Interactions) -> Holdout:
     """Hold out what was held out from the live model's rehearsal, and any event that has happened since."""
-    known = log.arrivals <= live.model.watermark
-    then = hold_out(log if known.all() else log[known], newer_than=live.record.held_after)
+    watermark = live.model.watermark
+    then = hold_out(log[log.arrivals <= watermark], newer_than=live.record.held_after)
+    if len(then.log) == len(log):
+        return then
+    log = shuffle_arbitrary_ties(log, np.random.default_rng(0))
     held = np.isin(log.arrivals, then.log.arrivals[then.held])
-    return held_last(log, held | (~known & log.timed))
+    return held_last(log, held | ((log.arrivals > watermark) & log.timed))
