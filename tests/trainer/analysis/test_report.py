@@ -93,6 +93,6 @@ def test_a_scorer_without_attention_has_no_analysis():
 
 
 def test_pictures_are_drawn_whatever_the_attributes_are_called(analysis, tmp_path):
-    paths = draw(analysis, tmp_path / "new")
+    paths = draw(analysis, tmp_path)
     assert [path.stem for path in paths] == ["attention-by-rating", "attention-by-time", "relations"]
     assert all(imread(path).std() > 0.05 for path in paths)

@@ -12,6 +12,7 @@ from transrec.core.profile import Profile
 from transrec.core.trends import Trends
 from transrec_trainer.neural.bpr import BPRNet
 from transrec_trainer.neural.cml import MetricNet
+from transrec_trainer.neural.net import Adam
 from transrec_trainer.neural.neumf import GMFNet, MLPNet, NeuMFNet
 from transrec_trainer.neural.pairs import Pairs
 from transrec_trainer.neural.transrec_paper import PaperNet
@@ -42,6 +43,17 @@ def scrambled(net):
 
 def profile_of(user):
     return Profile(History.of(np.flatnonzero(OWNED[user])), Trends.empty(ITEMS), row=user)
+
+
+def test_the_optimiser_is_torchs_adam(batch):
+    ours, theirs = (scrambled(PaperNet(USERS, ITEMS, DIM, 0.2, 4, True)).requires_grad_() for _ in range(2))
+    optimiser, reference = Adam(ours, 0.01), torch.optim.Adam(theirs.parameters(), 0.01)
+    for _ in range(3):
+        optimiser.descend(ours.loss(*batch))
+        reference.zero_grad()
+        theirs.loss(*batch).backward()
+        reference.step()
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
 
 
 def test_bpr_loses_ln_2_on_zero_vectors(batch):

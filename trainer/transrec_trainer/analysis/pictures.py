@@ -28,7 +28,6 @@ def draw(analysis: Analysis, folder: Path) -> list[Path]:
     paths = []
     with matplotlib.rc_context(STYLE):  # type: ignore[arg-type]
         for name, figure in _figures(analysis):
-            folder.mkdir(parents=True, exist_ok=True)
             paths.append(folder / f"{name}.png")
             figure.savefig(paths[-1])
     return paths

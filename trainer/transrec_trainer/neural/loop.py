@@ -16,7 +16,7 @@ from transrec.serving.scorers.base import Scorer
 from transrec_trainer.algorithm import Algorithm, Range, Rehearsal, Training
 from transrec_trainer.evaluation.holdout import Holdout
 from transrec_trainer.neural.development import Development
-from transrec_trainer.neural.net import Net
+from transrec_trainer.neural.net import Adam, Net
 from transrec_trainer.neural.pairs import Pairs
 
 Width = Annotated[int, Field(ge=4, le=1024, description="The length of each vector."), Range(16, 200, log=True)]
@@ -93,14 +93,12 @@ class SampledAlgorithm(Algorithm):
 
     def _epochs(self, net: Net, pairs: Pairs, count: int) -> Iterator[tuple[int, float]]:
         """Train, yielding each epoch's number and mean loss. Only reading that loss waits for the device."""
-        optimiser = torch.optim.Adam(net.parameters(), self.learning_rate, fused=True)
+        optimiser = Adam(net, self.learning_rate)
         for epoch in range(1, count + 1):
             losses = []
             for users, items in pairs.batches(self.batches, self.negatives, self.by_user):
                 loss = net.loss(users, items)
-                optimiser.zero_grad()
-                loss.backward()
-                optimiser.step()
+                optimiser.descend(loss)
                 net.constrain()
                 losses.append(loss.detach())
             mean = float(torch.stack(losses).mean())

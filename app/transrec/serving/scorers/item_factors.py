@@ -1,6 +1,7 @@
 """An item-to-item model of low rank: FISM."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 from transrec.core.arrays import Floats, Rows
 from transrec.core.profile import Profile
@@ -9,6 +10,8 @@ from transrec.serving.scorers.base import Scorer
 
 @dataclass(frozen=True, eq=False)
 class ItemFactorScorer(Scorer[Floats]):
+    log_odds: ClassVar[bool] = False
+
     owned: Floats  # (items, width), float32: what an item adds to a history
     items: Floats  # (items, width), float32: the item as a candidate
     bias: Floats
