@@ -30,7 +30,7 @@ def list_models(context: typer.Context) -> None:
         )
         for model in models
     ]
-    _print_table(("id", "status", "algorithm", "trained (UTC)"), ("events", "nDCG@10", "popular"), rows)
+    print_table(("id", "status", "algorithm", "trained (UTC)"), ("events", "nDCG@10", "popular"), rows)
 
 
 @app.command()
@@ -70,7 +70,7 @@ def print_outcome(model: "ModelRecord") -> None:
         (name, *(f"{figure:.1%}" for figure in (of.hr, of.ndcg, of.recall, of.coverage)))
         for name, of in ((model.algorithm, report), *parts, ("baseline (popular)", report.baseline))
     ]
-    _print_table(("",), (f"HR@{k}", f"nDCG@{k}", f"Recall@{k}", "Coverage"), rows)
+    print_table(("",), (f"HR@{k}", f"nDCG@{k}", f"Recall@{k}", "Coverage"), rows)
     typer.echo(f"\n{model.reason}")
     if model.status == "live":
         _print_live(model)
@@ -82,7 +82,7 @@ def _print_live(model: "ModelRecord") -> None:
     typer.echo(f"Model {model.id} ({model.algorithm}) is live.")
 
 
-def _print_table(words: tuple[str, ...], numbers: tuple[str, ...], rows: list[tuple[str, ...]]) -> None:
+def print_table(words: tuple[str, ...], numbers: tuple[str, ...], rows: list[tuple[str, ...]]) -> None:
     from rich.console import Console
     from rich.table import Column, Table
 
