@@ -17,7 +17,7 @@ from transrec.core.arrays import Rows
 from transrec.core.errors import InvalidInput
 from transrec.serving.selection import NO_ROWS
 
-ROOM = 3_000
+ROOM = 4_000
 """The bytes that the served items may take: four for each, or a bit for each item of the catalogue."""
 
 _FORMAT = 1

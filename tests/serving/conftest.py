@@ -1,0 +1,3 @@
+from tests.sites import algorithm, home, site
+
+__all__ = ["algorithm", "home", "site"]

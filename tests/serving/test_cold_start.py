@@ -1,0 +1,76 @@
+import time
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from tests.servers import wait_for
+from tests.sites import Site, big_shop, catalogue, ids
+from transrec.core.features import feature_matrix
+
+MODELS = pytest.mark.parametrize("algorithm", ["rp3beta", "transrec"])
+
+
+@MODELS
+def test_a_new_item_has_neighbours_and_is_recommended_to_those_who_like_them(site, connect, settings):
+    other = Site(connect(settings))
+    twin = ids(site.post("/recommendations", history=["i600", "i601", "i602"]))[0]
+    site.call("PUT", "/items/new", json={"attributes": catalogue()[twin]})
+    time.sleep(1)
+    assert twin in ids(other.get("/items/new/similar", n=3))
+    assert "new" in ids(other.get(f"/items/{twin}/similar"))
+    for history, wanted in ((["i600", "i601", "i602"], True), (["i0", "i1", "i2"], False)):
+        assert ("new" in ids(other.post("/recommendations", history=history, n=100))) is wanted
+    explained = other.get("/explain", user_id="u1", item_id="new")
+    assert explained["parts"].keys() == {"similar_items", "popularity"}
+
+
+@MODELS
+def test_a_new_item_in_a_history_counts_as_the_item_most_like_it(site):
+    known = site.list("nobody")[0]
+    site.call("PUT", "/items/new", json={"attributes": catalogue()[known]})
+    site.send("early", "new")
+    site.send("usual", known)
+    assert site.page("early")["source"] == "personal"
+    assert site.list("early", exclude=known) == site.list("usual", exclude="new")
+
+
+@MODELS
+def test_new_items_do_not_crowd_out_known_ones(site):
+    before = [site.list(f"u{user}") for user in range(30)]
+    copies = [{"item_id": f"copy of {item}", "attributes": attributes} for item, attributes in catalogue().items()]
+    site.call("POST", "/items", json=copies + [{"item_id": f"bare {row}"} for row in range(100)])
+    wait_for(lambda: site.get("/items/copy of i1/similar")["source"] == "personal")
+    after = [site.list(f"u{user}") for user in range(30)]
+    assert np.mean([len(set(old) & set(new)) for old, new in zip(before, after, strict=True)]) >= 9.5
+
+
+@pytest.mark.parametrize("algorithm", ["popular"])
+def test_an_item_newer_than_the_model_rises_with_its_own_events(site):
+    site.call("POST", "/events", json=[{"user_id": f"fan{user}", "item_id": "hit"} for user in range(500)])
+    wait_for(lambda: site.list()[0] == site.list("nobody")[0] == "hit", 5)
+
+
+@pytest.mark.parametrize("algorithm", ["rp3beta"])
+def test_a_new_user_gets_what_users_like_them_like(site):
+    groups = {row["user_id"]: row["age_group"] for row in big_shop().users.to_pylist()}
+    events = big_shop().events.to_pylist()
+    for user, group in (("young", "18-29"), ("old", "65+")):
+        site.call("PUT", f"/users/{user}", json={"attributes": {"age_group": group, "email": "x@example.com"}})
+        likes = Counter(event["item_id"] for event in events if groups[event["user_id"]] == group)
+        page = site.page(user)
+        assert page["source"] == "personal"
+        assert sum(likes[item] for item in ids(page)) > 1.3 * sum(likes[item] for item in site.list("nobody"))
+    site.call("PUT", "/users/odd", json={"attributes": {"shoe": 44}})
+    assert site.page("odd")["source"] == "popular"
+
+
+def test_features_make_items_alike_by_words_members_and_near_numbers():
+    items = [{"title": f"plain no{row}", "price": row, "tags": [f"t{row % 4}"]} for row in range(64)]
+    items[0]["title"], items[41]["title"] = "Red kettle", "red KETTLE lid"
+    features = feature_matrix([*items, {}, {"unique": "value"}])
+    cosines = (features @ features.T).toarray()
+    assert np.diag(cosines) == pytest.approx([1] * 64 + [0, 0])
+    assert cosines[0, 41] > cosines[0, 45] == 0
+    assert cosines[1, 2] > cosines[1, 10] > cosines[1, 30]
+    assert cosines[1, 29] > cosines[1, 30]

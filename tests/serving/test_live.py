@@ -1,0 +1,159 @@
+"""Lists follow the store: events at once, items within a second, models within five."""
+
+import shutil
+import signal
+import time
+from concurrent.futures import ThreadPoolExecutor
+from threading import Event
+
+import pytest
+
+from tests.servers import wait_for
+from tests.sites import Site, ids, train
+from transrec.core.monitoring import CACHE_HITS
+from transrec.serving import live
+from transrec.store import cache
+from transrec.store.files.importer import import_files
+
+RP3BETA = pytest.mark.parametrize("algorithm", ["rp3beta"])
+
+
+def hits():
+    return CACHE_HITS._value.get()
+
+
+@pytest.mark.parametrize("shared", [False, True], ids=["no redis", "redis"])
+def test_an_acknowledged_event_changes_the_next_list_on_another_worker(
+    any_settings, any_store, shop, tmp_path, connect, request, shared
+):
+    import_files(any_store, **shop.write(tmp_path))
+    train(any_store, "rp3beta")
+    if shared:
+        any_settings = type(any_settings)(**dict(any_settings) | {"redis_url": request.getfixturevalue("redis_url")})
+    one, other = Site(connect(any_settings)), Site(connect(any_settings))
+    for _ in range(5):
+        before = other.page()
+        assert other.list() == one.list() == ids(before)
+        one.send("u1", top := ids(before)[0])
+        after = other.page()
+        assert top not in ids(after)
+        assert ids(after) == ids(one.post("/recommendations", user_id="u1", history=[top]))
+
+
+@RP3BETA
+def test_a_repeated_list_comes_from_the_cache_with_an_id_of_its_own(site):
+    first, before = site.page(), hits()
+    second = site.page()
+    assert hits() == before + 1
+    assert second.pop("recommendation_id") != first.pop("recommendation_id")
+    assert second == first
+
+
+@RP3BETA
+def test_redis_shares_lists_and_never_changes_one(home, redis_server, configure, connect, monkeypatch):
+    monkeypatch.setattr(cache, "REDIS_REST_SECONDS", 0)
+    monkeypatch.setattr(cache, "LOCAL_BYTES", 2000)  # room for one list, so that the others come from Redis
+    plain = Site(connect(configure()))
+    one, other = (Site(connect(configure(redis_url=redis_server.url))) for _ in range(2))
+
+    def check():
+        for user in ("u1", "u2"):
+            assert one.list(user) == other.list(user) == plain.list(user)
+
+    one.list("u3")
+    wait_for(redis_server.client.keys)
+    before = hits()
+    assert other.list("u3") == one.list("u3")
+    assert hits() == before + 2
+    check()
+    wait_for(lambda: len(redis_server.client.keys()) == 3)
+    redis_server.client.save()
+
+    first, *others = redis_server.client.keys()
+    redis_server.client.mset(dict.fromkeys(others, redis_server.client.get(first)) | {first: b"rubbish"})
+    check()
+    redis_server.process.send_signal(signal.SIGSTOP)
+    assert one.list("u4") == plain.list("u4")
+    redis_server.kill()
+    one.send("u1", one.list()[0])
+    check()
+    redis_server.start()  # with the lists from before that event
+    check()
+
+
+@RP3BETA
+def test_a_change_to_an_item_shows_on_another_replica_within_a_second(site, connect, settings):
+    other = Site(connect(settings))
+    hidden, changed, *_ = other.list(filter="year > 0")
+    site.call("PATCH", f"/items/{hidden}", json={"hidden": True})
+    site.call("PATCH", f"/items/{changed}", json={"attributes": {"year": -1}})
+    assert not {hidden, changed} & set(site.list(filter="year > 0"))
+    time.sleep(1)
+    assert not {hidden, changed} & set(other.list(filter="year > 0"))
+
+
+@RP3BETA
+def test_a_list_does_not_rest_on_an_old_catalogue_when_the_background_stalls(home, connect, settings, monkeypatch):
+    monkeypatch.setattr(live, "POLL_SECONDS", 1000)
+    site = Site(connect(settings))
+    site.store.items.delete(top := site.list()[0])
+    time.sleep(1)
+    assert top not in site.list()
+
+
+@RP3BETA
+def test_models_swap_under_load_without_a_failed_request(site):
+    stop, models = Event(), set()
+
+    def ask():
+        while not stop.wait(0.005):
+            models.add(site.page()["model"])
+
+    with ThreadPoolExecutor() as pool:
+        asking = pool.submit(ask)
+        try:
+            site.serves(train(site.store, "popular").id)
+            wait_for(lambda: "2" in models)
+            site.call("POST", "/models/rollback")
+            site.serves(1)
+        finally:
+            stop.set()
+        asking.result()
+    assert models == {"1", "2"}
+
+
+@RP3BETA
+def test_a_broken_model_leaves_the_one_before_serving_until_it_is_mended(home, store, connect, settings, monkeypatch):
+    monkeypatch.setattr(live, "RETRY_SECONDS", 0)
+    folder = home / "models" / train(store, "popular").folder
+    store.models.promote(1)
+    running = Site(connect(settings))
+    shutil.move(folder, home / "elsewhere")
+    store.models.promote(2)
+    started_since = Site(connect(settings))
+    for site in (running, started_since):
+        assert "Model 2" in wait_for(lambda site=site: site.client.app.state.recommender.model_error)
+        assert site.page()["model"] == "1"
+    shutil.move(home / "elsewhere", folder)
+    running.serves(2)
+    assert running.client.app.state.recommender.model_error is None
+
+
+@pytest.mark.parametrize("algorithm", ["bpr"])
+def test_a_model_keyed_by_user_forgets_an_erased_user_at_once(site):
+    own = site.scores(user_id="u1")
+    site.call("DELETE", "/users/u1")
+    assert site.page()["source"] == "popular"
+    assert site.client.get("/explain?user_id=u1&item_id=i1").status_code == 404
+    site.send("u1", "i5")
+    site.send("twin", "i5")
+    assert site.scores(user_id="u1") == site.scores(user_id="twin") != own
+
+
+@RP3BETA
+def test_a_merged_visitor_gets_the_accounts_list(site):
+    site.send("visitor", top := site.list()[0])
+    site.list("visitor")
+    site.call("POST", "/users/u1/merge", json={"from": "visitor"})
+    assert top not in site.list()
+    assert site.list("visitor") == site.list()

@@ -1,0 +1,59 @@
+import numpy as np
+import pytest
+
+from transrec.serving import prefilter
+from transrec.serving.index import TOP, Trial
+from transrec.serving.model_files import ModelFiles
+from transrec.serving.prefilter import Prefilter, build_index
+from transrec.serving.selection import NO_ROWS, Scope, best
+
+
+def test_lists_hold_99_percent_of_the_exact_top_10(site, monkeypatch):
+    assert ModelFiles(site.store.settings).load(site.store.models.live().folder).index
+    searches, nearest = [], Prefilter.nearest
+    monkeypatch.setattr(Prefilter, "nearest", lambda *arguments: searches.append(1) or nearest(*arguments))
+    users = [f"u{user}" for user in range(150)]
+    listed = [site.list(user) for user in users]
+    assert len(searches) >= 120
+    monkeypatch.setattr(Prefilter, "pays", lambda *_: False)
+    exact = [site.list(user, exclude="the cache") for user in users]
+    assert np.mean([len(set(a) & set(b)) for a, b in zip(listed, exact, strict=True)]) >= 9.9
+
+
+def nearest_rows(vectors, probe):
+    return np.square(vectors - probe).sum(axis=1).argsort()
+
+
+def trial_of(vectors, probes, best_of):
+    tops = np.array([best_of(vectors, probe)[:TOP] for probe in probes])
+    return Trial(vectors, probes, [NO_ROWS] * len(probes), tops, np.full(tops.shape, np.inf))
+
+
+@pytest.mark.parametrize(("size", "recipe"), [(900, "Flat"), (2500, "PQ"), (5000, "IVF")])
+def test_the_index_goes_by_size_and_searches_within_a_scope(size, recipe, monkeypatch):
+    monkeypatch.setattr(prefilter, "SCANNED_UP_TO", 4000)
+    random = np.random.default_rng(0)
+    vectors, probes = random.normal(size=(size, 8)).astype("f4"), random.normal(size=(50, 8)).astype("f4")
+    index = build_index(trial_of(vectors, probes, nearest_rows))
+    assert index.recipe.startswith(recipe)
+    assert index.recall >= 0.99
+    scope, kept = Scope(random.random(size) < 0.8), []
+    for probe in probes:
+        order = scope.admit(nearest_rows(vectors, probe), NO_ROWS)
+        banned = order[: 3 if len(kept) % 2 else size // 300]
+        found = scope.admit(Prefilter(index).nearest(probe, scope, banned, 2 * index.depth), banned)
+        kept.append(np.isin(order[len(banned) :][:TOP], found).mean())
+    assert np.mean(kept) >= 0.98
+
+
+def test_no_index_is_kept_where_nearness_misses_the_best():
+    random = np.random.default_rng(0)
+    vectors, probes = random.normal(size=(1500, 8)).astype("f4"), random.normal(size=(20, 8)).astype("f4")
+    assert build_index(trial_of(vectors, probes, lambda *pair: nearest_rows(*pair)[::-1])) is None
+
+
+@pytest.mark.parametrize("size", [0, 7, 9000])
+def test_the_best_are_in_order_of_score_then_row(size):
+    random = np.random.default_rng(0)
+    rows, scores = random.permutation(size).astype(np.int32), random.integers(50, size=size).astype("f4")
+    assert best(rows, scores, 300)[0].tolist() == rows[np.lexsort((rows, -scores))][:300].tolist()
