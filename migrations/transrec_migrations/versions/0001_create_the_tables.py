@@ -16,6 +16,8 @@ def upgrade() -> None:
         sa.Column("users", sa.BigInteger(), server_default="0", nullable=False),
         sa.Column("items", sa.BigInteger(), server_default="0", nullable=False),
         sa.Column("event_types", sa.BigInteger(), server_default="0", nullable=False),
+        sa.Column("newest", sa.BigInteger(), server_default="0", nullable=False),
+        sa.Column("last_refused", sa.BigInteger(), server_default="0", nullable=False),
     )
     op.create_table(
         "erasures",
