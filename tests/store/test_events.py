@@ -128,14 +128,15 @@ def test_pages_of_a_users_events_have_no_repeat_and_no_gap(any_store):
 def test_retention_deletes_old_events_and_keeps_them_out(any_settings, open_store):
     store, now = open_store(any_settings), datetime.now(UTC)
     old, fresh = (Event(user_id="u", item_id=f"{days}", timestamp=now - timedelta(days)) for days in (31, 29))
-    store.events.add([old, fresh])
+    store.events.add([old, fresh, event("passer-by", "31")])
     store.events.add(pa.table({"user_id": ["u"], "item_id": ["untimed"]}))
     version = store.histories.versions(["u"])
     assert store.events.expire() == 0
 
     store = open_store(any_settings.model_copy(update={"retention_days": 30}))
 
-    assert store.events.expire() == 1
+    assert store.events.expire() == 2
+    assert store.users.ids() == ["u"]
     assert store.events.add([old]) == Added(added=0, duplicates=0, skipped=1)
     assert (items_of(store, "u"), store.events.count()) == (["untimed", "29"], 2)
     assert store.histories.versions(["u"]) != version

@@ -9,6 +9,7 @@ from typing import Any
 
 import pyarrow as pa
 from sqlalchemy import (
+    ClauseElement,
     Connection,
     MetaData,
     QueuePool,
@@ -55,6 +56,7 @@ class Database:
             paramstyle="named" if self.embedded else "pyformat",
             poolclass=QueuePool,
             pool_timeout=LOCK_TIMEOUT_SECONDS,
+            pool_use_lifo=True,  # SQLite drops a connection's page cache whenever another has written.
             pool_pre_ping=not self.embedded,
             hide_parameters=True,
         )
@@ -83,6 +85,10 @@ class Database:
                 pass  # The connection may date from before a restart of the database.
         with self.available():
             return self._fetch_on(self.driver.connect(), sql, parameters)
+
+    def fetch_in(self, connection: Connection, statement: ClauseElement, **parameters: Any) -> list[tuple[Any, ...]]:
+        """As `fetch`, inside a transaction, and for writes too."""
+        return self.driver.fetch(connection.connection.driver_connection, self._sql_of(statement), parameters)
 
     def insert(self, connection: Connection, table: Table, rows: pa.Table) -> None:
         """Add rows in bulk. Columns that they lack are null."""

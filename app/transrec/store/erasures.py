@@ -31,6 +31,7 @@ def record_erasure(ledger: Ledger, user_ids: Sequence[str], last_refused: int) -
     digests = [_digest(user_id) for user_id in user_ids]
     ledger.connection.execute(delete(erasures).where(_ASKED), {"digests": as_json(digests)})
     until = [max(last_refused, earlier.get(user_id, 0)) for user_id in user_ids]
+    ledger.counts["last_refused"] = max(ledger.counts["last_refused"], last_refused)
     ledger.insert(erasures, pa.table({"digest": digests, "erased_at": [now()] * len(digests), "last_refused": until}))
 
 

@@ -3,6 +3,7 @@
 import struct
 from collections.abc import Sequence
 from datetime import timedelta
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -50,6 +51,15 @@ _newer = (
 _NEWER: Select[Any] = select(joined_bytes(_newer.c.record))
 
 
+_merged = users.alias("merged")
+_FORGET_EMPTY_USERS = delete(users).where(
+    among(users.c.key, "keys"),
+    users.c.attributes == "{}",
+    ~exists().where(events.c.user_key == users.c.key),
+    ~exists().where(_merged.c.account == users.c.key),
+)
+
+
 class Events:
     def __init__(self, database: Database, decoder: Decoder, retention_days: int | None) -> None:
         self._database = database
@@ -63,9 +73,7 @@ class Events:
     def add_together(self, batches: Sequence[Sequence[Event]]) -> list[Added]:
         """Add several callers' events in one commit."""
         outcomes = self._ingest(batch_of(*batches))
-        return [
-            _tally(part) for part in np.split(outcomes, np.cumsum([len(batch) for batch in batches[:-1]], dtype=int))
-        ]
+        return [_tally(outcomes[start:end]) for start, end in pairwise(accumulate(map(len, batches), initial=0))]
 
     def count(self) -> int:
         return int(self._database.fetch(_COUNTS)[0][1])
@@ -109,7 +117,7 @@ class Events:
     def expire(self) -> int:
         """Delete the events that are older than the retention period, and count them. Untimed events have no age.
 
-        It works in short turns, so that other writers get theirs.
+        A user of whom nothing else is known goes too. It works in short turns, so that other writers get theirs.
         """
         if (oldest := self.oldest_kept()) is None:
             return 0
@@ -126,6 +134,7 @@ class Events:
                     count = ledger.connection.execute(theirs, {"keys": as_json(keys)}).rowcount
                     ledger.counts["events"] -= count
                     ledger.touch(keys)
+                    ledger.connection.execute(_FORGET_EMPTY_USERS, {"keys": as_json(keys)})
                 expired += count
         return expired
 

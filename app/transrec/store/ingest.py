@@ -70,13 +70,15 @@ def ingest(ledger: Ledger, batch: pa.Table, oldest_kept: int | None) -> Rows:
     outcomes = np.full(len(batch), Outcome.ADDED, np.int8)
     if oldest_kept is not None:
         outcomes[(times != UNTIMED) & (times < oldest_kept)] = Outcome.EXPIRED
-    outcomes[_before_erasure(ledger, batch["user_id"], times)] = Outcome.ERASED
+    if ledger.counts["last_refused"] and (times <= ledger.counts["last_refused"]).any():
+        outcomes[_before_erasure(ledger, batch["user_id"], times)] = Outcome.ERASED
     if batch["event_id"].null_count < len(batch):
         rows = np.flatnonzero(batch["event_id"].is_valid().to_numpy() & (outcomes == Outcome.ADDED))
         outcomes[rows[_repeated_ids(ledger, batch["event_id"].take(rows))]] = Outcome.DUPLICATE
     rows = np.flatnonzero(outcomes == Outcome.ADDED)
     if len(rows):
-        outcomes[rows[~_store(ledger, batch.take(rows), times[rows])]] = Outcome.DUPLICATE
+        remaining = batch if len(rows) == len(batch) else batch.take(rows)
+        outcomes[rows[~_store(ledger, remaining, times[rows])]] = Outcome.DUPLICATE
     return outcomes
 
 
@@ -104,7 +106,8 @@ def _store(ledger: Ledger, batch: pa.Table, times: Rows) -> Mask:
     records["rating"] = batch["rating"].to_numpy()
 
     unnamed, known = batch["event_id"].is_null().to_numpy(), user_keys < first_new_user
-    stored_users, stored = _stored_around(ledger, user_keys[unnamed & known], times[unnamed & known])
+    doubtful = unnamed & known & (times <= ledger.counts["newest"])
+    stored_users, stored = _stored_around(ledger, user_keys[doubtful], times[doubtful])
     repeated = repeats(np.concatenate([stored_users, user_keys]), np.concatenate([stored, records]))
     new = ~(unnamed & repeated[len(stored) :])
 
@@ -125,6 +128,7 @@ def _store(ledger: Ledger, batch: pa.Table, times: Rows) -> Mask:
     ledger.insert(events, pa.table(columns | extras))
     ledger.counts["arrival"] += len(records)
     ledger.counts["events"] += len(records)
+    ledger.counts["newest"] = max(ledger.counts["newest"], int(times.max()))
     ledger.touch(np.unique(user_keys[new & known]))
     return new
 
@@ -148,14 +152,14 @@ def _before_erasure(ledger: Ledger, user_ids: pa.ChunkedArray, times: Rows) -> M
 
 def _repeated_ids(ledger: Ledger, event_ids: pa.ChunkedArray) -> Mask:
     distinct, places = _distinct(event_ids)
-    known = set(ledger.connection.scalars(_KNOWN_IDS, {"ids": as_json(distinct)}))
+    known = {event_id for (event_id,) in ledger.fetch(_KNOWN_IDS, ids=as_json(distinct))}
     repeated = np.ones(len(places), bool)
     repeated[np.unique(places, return_index=True)[1]] = [event_id in known for event_id in distinct]
     return repeated
 
 
 def _stored_around(ledger: Ledger, user_keys: Rows, times: Rows) -> tuple[Rows, Records]:
-    """Each user's stored events from the first to the last of their times here. For live events, that is none."""
+    """Each user's stored events from the first to the last of their times here."""
     if not len(user_keys):
         return user_keys, unpack()
     order = np.argsort(user_keys)
@@ -163,5 +167,5 @@ def _stored_around(ledger: Ledger, user_keys: Rows, times: Rows) -> tuple[Rows, 
     spans = np.column_stack(
         [keys, np.minimum.reduceat(times[order], starts), np.maximum.reduceat(times[order], starts)]
     )
-    found_keys, packed = zip(*ledger.connection.execute(_RECORDS_IN_SPANS, {"spans": as_json(spans)}), strict=True)
+    found_keys, packed = zip(*ledger.fetch(_RECORDS_IN_SPANS, spans=as_json(spans)), strict=True)
     return np.repeat(found_keys, list(map(count_of, packed))), unpack(*packed)

@@ -8,10 +8,11 @@ import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from sqlalchemy import Connection, Table, bindparam, func, select, update
+from sqlalchemy import ClauseElement, Connection, Table, bindparam, func, select, update
 
 from transrec.core.arrays import Rows
 from transrec.core.errors import InvalidInput
@@ -22,7 +23,7 @@ from transrec.store.tables import counters, event_types, items, users
 MAX_EVENT_TYPES = 10_000
 
 _LOCK = select(counters).with_for_update()
-_SAVE = update(counters)
+_SAVE = update(counters).values({column: bindparam(column.name) for column in counters.c})
 _KEYS = {
     users: select(users.c.id, func.coalesce(users.c.account, users.c.key)).where(among(users.c.id, "ids")),
     items: select(items.c.id, items.c.key).where(among(items.c.id, "ids")),
@@ -37,7 +38,7 @@ class Ledger:
     def __init__(self, database: Database, connection: Connection) -> None:
         self.database = database
         self.connection = connection
-        self.counts: dict[str, int] = connection.execute(_LOCK).one()._asdict()
+        self.counts: dict[str, int] = dict(zip(counters.c.keys(), self.fetch(_LOCK)[0], strict=True))
         # Random, so that no cache can confuse it with one from before the database was restored.
         self.version = secrets.randbits(63)
 
@@ -47,12 +48,15 @@ class Ledger:
         self.counts["revision"] += 1
         return self.counts["revision"]
 
+    def fetch(self, statement: ClauseElement, **parameters: Any) -> list[tuple[Any, ...]]:
+        return self.database.fetch_in(self.connection, statement, **parameters)
+
     def insert(self, table: Table, rows: pa.Table) -> None:
         self.database.insert(self.connection, table, rows)
 
     def find(self, table: Table, ids: Sequence[str]) -> dict[str, int]:
         """The key of each id that is stored. A merged user has their account's."""
-        return dict(self.connection.execute(_KEYS[table], {"ids": as_json(ids)}).all())
+        return dict(self.fetch(_KEYS[table], ids=as_json(ids)))
 
     def keys(self, table: Table, ids: Sequence[str]) -> Rows:
         """The key of each of these distinct ids, after adding those that are new."""
@@ -81,7 +85,7 @@ class Ledger:
     def touch(self, user_keys: Rows | Sequence[int]) -> None:
         """Give these users a new version, which outdates whatever is cached for them."""
         if len(user_keys):
-            self.connection.execute(_TOUCH, {"keys": as_json(user_keys), "new_version": self.version})
+            self.fetch(_TOUCH, keys=as_json(user_keys), new_version=self.version)
 
 
 @contextmanager
@@ -91,4 +95,4 @@ def writing(database: Database) -> Iterator[Ledger]:
         before = ledger.counts.copy()
         yield ledger
         if ledger.counts != before:
-            connection.execute(_SAVE, ledger.counts)
+            ledger.fetch(_SAVE, **ledger.counts)

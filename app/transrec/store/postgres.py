@@ -56,7 +56,8 @@ class Postgres:
         return connection
 
     def fetch(self, connection: psycopg.Connection, sql: str, parameters: dict[str, Any]) -> list[tuple[Any, ...]]:
-        return connection.execute(sql, parameters, binary=True).fetchall()
+        cursor = connection.execute(sql, parameters, binary=True)
+        return [] if cursor.rownumber is None else cursor.fetchall()
 
     def insert(self, connection: psycopg.Connection, table: str, rows: pa.Table) -> None:
         text = pa.BufferOutputStream()

@@ -2,7 +2,6 @@
 
 import sqlite3
 from contextlib import AbstractContextManager
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -59,7 +58,10 @@ class SQLite:
             # Without OR FAIL, SQLite journals each statement so as to undo it alone.
             return f"INSERT OR FAIL INTO {table} ({', '.join(rows.column_names)}) VALUES {', '.join([row] * count)}"
 
-        values = list(chain.from_iterable(zip(*map(_values, rows.columns), strict=True)))
+        values: list[Any] = [None] * (len(rows) * rows.num_columns)
+        for place, column in enumerate(rows.columns):
+            # NumPy makes Python objects faster than Arrow. It turns a null number into NaN, which SQLite turns back.
+            values[place :: rows.num_columns] = column.to_numpy().tolist()
         step = _ROWS_PER_STATEMENT * rows.num_columns
         whole = len(values) - len(values) % step
         if whole:
@@ -83,10 +85,3 @@ class SQLite:
     def migration_lock(self) -> AbstractContextManager[object]:
         # It also covers the first connection: the switch to WAL fails, without waiting, if two make it at once.
         return FileLock(f"{self.path}.lock")
-
-
-def _values(column: pa.ChunkedArray) -> list[Any]:
-    # NumPy makes Python objects several times as fast as Arrow, but turns a null number into NaN.
-    # SQLite stores NaN as NULL.
-    values: list[Any] = column.to_numpy().tolist()
-    return values

@@ -21,14 +21,23 @@ from transrec.store.database import IdText, metadata
 UNTIMED = -(2**62)
 """The `time` of an event that has none. Unlike a null, it sorts first on both databases and equals itself."""
 
+
+def _counter(name: str) -> Column[int]:
+    return Column(name, BigInteger, nullable=False, server_default="0")
+
+
 counters = Table(
     "counters",
     metadata,
     # One row. Holding its lock is the right to write any table here: see ledger.py.
-    *(
-        Column(name, BigInteger, nullable=False, server_default="0", default=0)
-        for name in ("arrival", "revision", "events", "users", "items", "event_types")
-    ),
+    _counter("arrival"),  # the last that was given to an event
+    _counter("revision"),  # the last that was given to a change of items
+    _counter("events"),  # how many are stored
+    _counter("users"),  # the next key of each of these three tables
+    _counter("items"),
+    _counter("event_types"),
+    _counter("newest"),  # no event is later, so a later one is no duplicate
+    _counter("last_refused"),  # the latest of any erasure, or 0
 )
 
 users = Table(

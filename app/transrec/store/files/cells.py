@@ -19,8 +19,8 @@ _NEGATIVE_NUMBER = r"^'*-\d+(\.\d*[1-9])?$"
 
 def trim(cells: pa.Array) -> pa.Array:
     """Without stray spaces, and null where that leaves nothing."""
-    trimmed = pc.if_else(_guarded(cells), cells, pc.utf8_trim_whitespace(cells))
-    return pc.if_else(pc.equal(trimmed, ""), None, trimmed)
+    trimmed = _replace(pc.utf8_trim_whitespace(cells), _guarded(cells), cells)
+    return _replace(trimmed, pc.equal(trimmed, ""), None)
 
 
 def guard(texts: pa.Array) -> pa.Array:
@@ -30,6 +30,10 @@ def guard(texts: pa.Array) -> pa.Array:
 def unguard(cells: pa.Array) -> pa.Array:
     guarded = _guarded(cells)
     return pc.if_else(guarded, pc.utf8_slice_codeunits(cells, 1), cells) if pc.any(guarded).as_py() else cells
+
+
+def _replace(cells: pa.Array, where: pa.Array, others: pa.Array | None) -> pa.Array:
+    return pc.if_else(where, others, cells) if pc.any(where).as_py() else cells
 
 
 def _guarded(cells: pa.Array) -> pa.Array:

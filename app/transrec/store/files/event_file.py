@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -40,7 +41,8 @@ class EventFile:
         self._describe(readings, options)
         # In order of user, every index of the database grows at its end. Each user's rows keep the file's order.
         sql = f"SELECT {', '.join(readings)} FROM parsed ORDER BY user_id, {ROW}"
-        self._sorted = stage.connection.sql(sql).to_arrow_reader(BATCH_ROWS)
+        reader = stage.connection.sql(sql).to_arrow_reader(BATCH_ROWS)
+        self._sorted = chain(list(islice(reader, 1)), reader)  # The first batch does the sorting, so take it now.
 
     def batches(self) -> Iterator[pa.Table]:
         for batch in self._sorted:

@@ -2,20 +2,22 @@
 
 import os
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import duckdb
 import pyarrow as pa
 
-from transrec.core.errors import InvalidInput
+from transrec.core.errors import InvalidInput, Unavailable
 from transrec.store.files.cells import MISSING, unguard
 from transrec.store.files.options import Progress
 from transrec.store.files.source import ROW, Source, shown
 
-_MEMORY = "384MB"
+_MEMORY = "320MB"
 
 
 @dataclass(frozen=True)
@@ -35,23 +37,21 @@ def literal(text: str) -> str:
 class Stage:
     """The table `raw` has ROW and a column of each name in `columns`. Names come from the code, never from a file."""
 
-    def __init__(self, connection: duckdb.DuckDBPyConnection, source: Source, columns: Mapping[str, int]) -> None:
+    def __init__(
+        self, connection: duckdb.DuckDBPyConnection, source: Source, columns: Mapping[str, int], progress: Progress
+    ) -> None:
         self.connection = connection
         self.source = source
         self.columns = columns
         self.rows = 0
-        self.types = dict.fromkeys(columns, pa.string())
-
-    def load(self, progress: Progress) -> None:
-        self.connection.from_arrow(pa.schema({ROW: pa.int64(), **self.types}).empty_table()).create("raw")
-        for batch in self.source.batches(self.columns):
-            if not self.rows:
-                self.types = {name: batch[name].type for name in self.columns}
-                self.connection.execute("DROP TABLE raw")
-                self.connection.from_arrow(batch[:0]).create("raw")
-            self.connection.from_arrow(batch).insert_into("raw")
+        batches = source.batches(columns)
+        first = next(batches, pa.schema({ROW: pa.int64(), **dict.fromkeys(columns, pa.string())}).empty_table())
+        self.schema = first.schema
+        connection.from_arrow(first[:0]).create("raw")
+        for batch in chain([first], _one_ahead(batches)):
+            connection.from_arrow(batch).insert_into("raw")
             self.rows += len(batch)
-            progress(f"Reading {self.source.path.name}", self.rows, None)
+            progress(f"Reading {source.path.name}", self.rows, None)
 
     def one(self, sql: str) -> tuple[Any, ...] | None:
         return next(iter(self.connection.execute(sql).fetchall()), None)
@@ -114,9 +114,19 @@ def staged(source: Source, columns: Mapping[str, int], scratch: Path, progress: 
     }
     with duckdb.connect(config=config) as connection:
         connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
-        stage = Stage(connection, source, columns)
-        stage.load(progress)
-        yield stage
+        try:
+            yield Stage(connection, source, columns, progress)
+        except duckdb.IOException as error:
+            raise Unavailable(f"No scratch space for {source.path}: {error}. Set TMPDIR to a larger disk.") from None
+
+
+def _one_ahead(batches: Iterator[pa.Table]) -> Iterator[pa.Table]:
+    """Reads the next batch on another core while this one is used."""
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(next, batches, None)
+        while (batch := coming.result()) is not None:
+            coming = reader.submit(next, batches, None)
+            yield batch
 
 
 def missing(name: str) -> str:

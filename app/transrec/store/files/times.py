@@ -29,7 +29,7 @@ _HOW = "Give its form with --date-format, such as '%d/%m/%Y %H:%M', day-first, m
 def read_times(stage: Stage, name: str, clock: str | None, date_format: str | None) -> Reading:
     """`clock` is a column with the time of day, where the file keeps that apart from the date."""
     faults = {}
-    if pa.types.is_timestamp(stage.types[name]):
+    if pa.types.is_timestamp(stage.schema.field(name).type):
         value, note = f"make_timestamp(epoch_us({name}))", ""
     else:
         text = name
