@@ -15,6 +15,7 @@ from transrec_trainer.neural.cml import MetricNet
 from transrec_trainer.neural.net import Adam
 from transrec_trainer.neural.neumf import GMFNet, MLPNet, NeuMFNet
 from transrec_trainer.neural.pairs import Pairs
+from transrec_trainer.neural.products import plain_products, products
 from transrec_trainer.neural.transrec_paper import PaperNet
 from transrec_trainer.registry import create
 
@@ -54,6 +55,14 @@ def test_the_optimiser_is_torchs_adam(batch):
         theirs.loss(*batch).backward()
         reference.step()
     torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
+
+
+def test_the_fused_products_and_their_gradients_are_the_plain_ones(batch):
+    net, (users, items) = scrambled(BPRNet(USERS, ITEMS, DIM, 0)).requires_grad_(), batch
+    fused, plain = (way(net.users, users, net.items, items) for way in (products, plain_products))
+    torch.testing.assert_close(fused, plain)
+    slopes = [torch.rand(part.shape, generator=torch.Generator().manual_seed(0)) for part in plain]
+    torch.testing.assert_close(*(torch.autograd.grad(way, (net.users, net.items), slopes) for way in (fused, plain)))
 
 
 def test_bpr_loses_ln_2_on_zero_vectors(batch):

@@ -7,8 +7,9 @@ from torch.nn.functional import softplus
 
 from transrec.serving.scorers.dot import DotScorer
 from transrec_trainer.neural.loop import Penalty, SampledAlgorithm
-from transrec_trainer.neural.net import Net, exported, look_up, squares, table
+from transrec_trainer.neural.net import Net, exported, table
 from transrec_trainer.neural.pairs import Pairs
+from transrec_trainer.neural.products import products
 
 
 class BPRNet(Net):
@@ -17,12 +18,11 @@ class BPRNet(Net):
         self.users, self.items, self.l2 = table(n_users, dim), table(n_items, dim), l2
 
     def forward(self, users: Tensor, items: Tensor) -> Tensor:
-        return (look_up(self.users, users) * look_up(self.items, items)).sum(-1)
+        return products(self.users, users, self.items, items).pq
 
     def loss(self, users: Tensor, items: Tensor) -> Tensor:
-        p, q = look_up(self.users, users), look_up(self.items, items)
-        scores = (p * q).sum(-1)
-        return softplus(scores[1:] - scores[0]).mean() + self.l2 * (squares(p) + squares(q)) / len(users)
+        pq, pp, qq = products(self.users, users, self.items, items)
+        return softplus(pq[1:] - pq[0]).mean() + self.l2 * (pp.mean() + qq[0].mean() + qq[1:].mean())
 
     def scorer(self, pairs: Pairs) -> DotScorer:
         return DotScorer(exported(self.users), pairs.trained, exported(self.items))

@@ -10,8 +10,9 @@ from transrec.serving.scorers.base import Scorer
 from transrec.serving.scorers.metric import MetricScorer
 from transrec_trainer.algorithm import Range
 from transrec_trainer.neural.loop import SampledAlgorithm
-from transrec_trainer.neural.net import Net, exported, look_up, table
+from transrec_trainer.neural.net import Net, exported, table
 from transrec_trainer.neural.pairs import Pairs
+from transrec_trainer.neural.products import products
 
 Margin = Annotated[
     float, Field(gt=0, description="How much nearer an owned item must be, in squared distance."), Range(0.1, 1)
@@ -24,7 +25,8 @@ class MetricNet(Net):
         self.users, self.items, self.margin = table(n_users, dim), table(n_items, dim), margin
 
     def forward(self, users: Tensor, items: Tensor) -> Tensor:
-        return -distances(look_up(self.users, users), look_up(self.items, items))
+        pq, pp, qq = products(self.users, users, self.items, items)
+        return 2 * pq - pp - qq
 
     def loss(self, users: Tensor, items: Tensor) -> Tensor:
         return self.hinge(-self(users, items))
@@ -39,11 +41,6 @@ class MetricNet(Net):
 
     def scorer(self, pairs: Pairs) -> Scorer:
         return MetricScorer(exported(self.users), pairs.trained, exported(self.items), self.margin)
-
-
-def distances(points: Tensor, items: Tensor) -> Tensor:
-    """Squared."""
-    return (items - points).square().sum(-1)
 
 
 class CML(SampledAlgorithm):

@@ -12,6 +12,7 @@ from transrec_trainer.algorithm import Range
 from transrec_trainer.neural.loop import Negatives, Penalty, SampledAlgorithm
 from transrec_trainer.neural.net import Net, exported, look_up, squares, table
 from transrec_trainer.neural.pairs import Pairs
+from transrec_trainer.neural.products import products
 
 
 class FISMNet(Net):
@@ -27,8 +28,9 @@ class FISMNet(Net):
         offsets = counts.cumsum(0) - counts
         shifts = torch.repeat_interleave(self.pairs.starts[users] - offsets, counts)
         histories = self.pairs.items[shifts + torch.arange(len(shifts), device=users.device)]
-        x = self._scale(counts)[:, None] * embedding_bag(histories, self.owned, offsets, mode="sum")
-        return (x * look_up(self.items, items)).sum(-1) + look_up(self.item_bias, items)
+        sums = embedding_bag(histories, self.owned, offsets, mode="sum")
+        affinity = products(sums, torch.arange(len(users), device=users.device), self.items, items).pq
+        return self._scale(counts) * affinity + look_up(self.item_bias, items)
 
     def training_scores(self, users: Tensor, items: Tensor) -> tuple[Tensor, Tensor]:
         """The scores without the user's bias, and the squared lengths of the vectors behind them.
@@ -37,16 +39,13 @@ class FISMNet(Net):
         own sum, or it would learn to predict itself. The rmse loss scores an unowned item on the whole history,
         as serving does; the auc loss compares both items on the same sum.
         """
-        p, q = look_up(self.owned, items[0]), look_up(self.items, items)
-        groups = users.diff(prepend=users[:1]).ne(0).cumsum(0)
-        sums = torch.zeros_like(p).index_add_(0, groups, p).index_select(0, groups)
-        counts = torch.zeros_like(users).index_add_(0, groups, torch.ones_like(users))[groups]
-        scores = self._scale(counts - 1) * ((sums - p) * q[:1] if self.settings.loss == "rmse" else (sums - p) * q).sum(
-            -1
-        )
+        _, groups, counts = users.unique_consecutive(return_inverse=True, return_counts=True)
+        sums = embedding_bag(items[0], self.owned, counts.cumsum(0) - counts, mode="sum")
+        whole, own = products(sums, groups, self.items, items), products(self.owned, items[0], self.items, items)
+        scores = self._scale(counts - 1)[groups] * (whole.pq - own.pq)
         if self.settings.loss == "rmse":
-            scores = torch.cat([scores, self._scale(counts) * (sums * q[1:]).sum(-1)])
-        return scores + look_up(self.item_bias, items), squares(p) + squares(q)
+            scores = torch.cat([scores[:1], self._scale(counts)[groups] * whole.pq[1:]])
+        return scores + look_up(self.item_bias, items), own.pp.sum() + own.qq.sum()
 
     def loss(self, users: Tensor, items: Tensor) -> Tensor:
         scores, lengths = self.training_scores(users, items)

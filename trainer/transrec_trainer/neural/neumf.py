@@ -11,6 +11,7 @@ from transrec.serving.scorers.network import NetworkScorer, mean_of_owners
 from transrec_trainer.neural.loop import Negatives, SampledAlgorithm, Width
 from transrec_trainer.neural.net import Net, exported, look_up, table
 from transrec_trainer.neural.pairs import Pairs
+from transrec_trainer.neural.products import products
 
 
 class LogitNet(Net):
@@ -26,8 +27,7 @@ class GMFNet(LogitNet):
         self.users, self.items, self.output = table(n_users, dim), table(n_items, dim), nn.Linear(dim, 1)
 
     def forward(self, users: Tensor, items: Tensor) -> Tensor:
-        weighted = look_up(self.users, users) * self.output.weight
-        return (weighted * look_up(self.items, items)).sum(-1) + self.output.bias
+        return products(self.users, users, self.items * self.output.weight, items).pq + self.output.bias
 
     def scorer(self, pairs: Pairs) -> DotScorer:
         items = exported(self.items * self.output.weight)

@@ -8,7 +8,7 @@ from torch import Tensor
 from transrec.serving.scorers.base import Scorer
 from transrec.serving.scorers.keyed_translation import KeyedTranslationScorer
 from transrec_trainer.algorithm import Range
-from transrec_trainer.neural.cml import Margin, MetricNet, distances
+from transrec_trainer.neural.cml import Margin, MetricNet
 from transrec_trainer.neural.loop import SampledAlgorithm
 from transrec_trainer.neural.net import Net, exported, look_up, table
 from transrec_trainer.neural.pairs import Pairs
@@ -24,11 +24,11 @@ class PaperNet(MetricNet):
 
     def forward(self, users: Tensor, items: Tensor) -> Tensor:
         p, q = look_up(self.users, users), look_up(self.items, items)
-        return -distances(p + self.relation(p, q), q)
+        return -_distances(p + self.relation(p, q), q)
 
     def loss(self, users: Tensor, items: Tensor) -> Tensor:
         p, q = look_up(self.users, users), look_up(self.items, items)
-        return self.hinge(distances(p + self.relation(p, q if self.own_relation else q[0]), q))
+        return self.hinge(_distances(p + self.relation(p, q if self.own_relation else q[0]), q))
 
     def scorer(self, pairs: Pairs) -> Scorer:
         return KeyedTranslationScorer(
@@ -39,6 +39,11 @@ class PaperNet(MetricNet):
             memory=exported(self.memory),
             margin=self.margin,
         )
+
+
+def _distances(points: Tensor, items: Tensor) -> Tensor:
+    gaps = items - points
+    return (gaps * gaps).sum(-1)
 
 
 class TransRecPaper(SampledAlgorithm):
