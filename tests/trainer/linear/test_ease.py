@@ -16,7 +16,7 @@ from transrec_trainer.linear.ease import EASE
 def test_each_column_equals_a_ridge_regression_on_the_other_items(log_of, scores):
     owned = (np.random.default_rng(0).random((100, ease.TILE + 10)) < 0.2).astype(float)
     owned[:, [0, 7, -1]] = 0
-    scorer = EASE(l2=10).fit(log_of(owned), Training())
+    scorer = EASE(l2=10, damping=0).fit(log_of(owned), Training())
     weights = np.array([scores(scorer, [item]) for item in range(owned.shape[1])])
     for item in range(owned.shape[1]):
         others = owned * (np.arange(owned.shape[1]) != item)
@@ -27,7 +27,7 @@ def test_a_catalogue_too_large_for_memory_is_refused_before_any_work(owned, log_
     monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=5000))
     monkeypatch.delattr(ease, "ease_weights")
     with pytest.raises(TrainingFailed, match=r"30 items.*slim"):
-        EASE(l2=10).fit(log_of(owned), Training())
+        EASE(l2=10, damping=0).fit(log_of(owned), Training())
     with pytest.raises(TrainingFailed, match=r"30 items.*slim"):
         EASE().rehearse(hold_out(log_of(owned)), Training())
 

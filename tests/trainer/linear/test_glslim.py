@@ -7,7 +7,7 @@ from transrec_trainer.linear.glslim import GLSLIM, cosine_clusters
 from transrec_trainer.linear.local_models import local_weights
 from transrec_trainer.linear.slim import slim_weights
 
-PAPER = {"l1": 0.5, "l2": 2, "neighbours": 0, "local_penalty": 1, "least_global_share": 0, "clusters": 3}
+PAPER = {"l1": 0.5, "l2": 2, "damping": 0, "neighbours": 0, "local_penalty": 1, "least_global_share": 0, "clusters": 3}
 
 
 def models_of(scorer):

@@ -16,7 +16,7 @@ from transrec_trainer.algorithm import Training
 from transrec_trainer.linear.slim import SLIM, slim_weights
 from transrec_trainer.linear.sslim import SSLIM
 
-SET = {"l1": 0.1, "l2": 5, "neighbours": 0, "half_life_days": 0}
+SET = {"l1": 0.1, "l2": 5, "damping": 0, "neighbours": 0, "half_life_days": 0}
 CONTEXTS = [{}, {"device": "phone"}, {"device": "desk"}]
 
 
@@ -39,6 +39,13 @@ def test_training_halves_an_event_for_each_half_life(owned, log_of):
     ages = np.random.default_rng(0).integers(4, size=owned.shape)
     log = log_of(owned, times=-2 * DAY * ages[owned > 0])
     assert_is_slim_of(fit(log, training_half_life_days=2).weights, owned * 0.5**ages)
+
+
+def test_damping_weighs_a_user_by_their_number_of_items(owned, log_of):
+    owned = owned[owned.any(axis=1)]
+    weights = 1 / owned.sum(axis=1, keepdims=True)
+    weights *= owned.sum() / (weights * owned).sum()
+    assert_is_slim_of(fit(log_of(owned), damping=1).weights, np.sqrt(weights) * owned)
 
 
 def test_decay_is_chosen_where_only_the_last_event_matters(log_of):
@@ -80,7 +87,7 @@ def test_a_parent_is_carried_over_by_item_id(owned, log_of):
     assert_allclose(start[1:, 1:], scorer.weights.toarray()[:0:-1, :0:-1])
     assert not start[0].any()
     assert SLIM(**SET).can_start_from(parent)
-    assert not SLIM().can_start_from(parent)
+    assert not SLIM(context="device").can_start_from(parent)
 
 
 @pytest.mark.parametrize("weight", [0, 4])

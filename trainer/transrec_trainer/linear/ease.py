@@ -1,10 +1,9 @@
 """EASE: each item as a ridge regression on the others, solved in closed form (Steck, 2019)."""
 
-from typing import Annotated, ClassVar
+from typing import ClassVar
 
 import numpy as np
 import psutil
-from pydantic import Field
 from scipy.linalg import lapack
 from scipy.sparse import csr_array
 
@@ -13,11 +12,11 @@ from transrec.core.errors import TrainingFailed
 from transrec.core.interactions import Interactions
 from transrec.serving.scorers.base import Scorer
 from transrec.serving.scorers.dense_weights import DenseScorer
-from transrec_trainer.algorithm import Range, Rehearsal, Training
+from transrec_trainer.algorithm import Rehearsal, Training
 from transrec_trainer.evaluation.holdout import Holdout
 from transrec_trainer.linear.kernels import Report, compiled, gram_rows, sparse
-from transrec_trainer.linear.search import Choice, Searching, chosen
-from transrec_trainer.linear.slim import usual_l2
+from transrec_trainer.linear.regression import Regression, damper, usual_l2
+from transrec_trainer.linear.search import Choice, chosen
 
 COPIES = 3
 """A run holds the rehearsal's weights, the final ones, and a copy of those while it saves them."""
@@ -25,15 +24,14 @@ MAX_ITEMS_TO_SEARCH = 8000
 TILE = 64
 
 
-class EASE(Searching):
+class EASE(Regression):
     name: ClassVar[str] = "ease"
 
-    l2: Annotated[float | None, Field(gt=0, le=1e9), Range(1, 10_000, log=True)] = None
-    """The penalty on the sum of the squared weights."""
-
     def choices(self, log: Interactions) -> dict[str, Choice]:
-        guess = 1.5 * usual_l2(log.matrix)
-        return {"l2": Choice.around(guess) if len(_items_in(log)) <= MAX_ITEMS_TO_SEARCH else Choice(guess)}
+        # With no other limit on its weights, it needs a stronger penalty than SLIM.
+        choices = super().choices(log) | {"l2": Choice.around(5 * usual_l2(log.matrix))}
+        quick = len(_items_in(log)) <= MAX_ITEMS_TO_SEARCH
+        return {name: choice if quick else Choice(choice.guess) for name, choice in choices.items()}
 
     def fit(self, log: Interactions, training: Training) -> Scorer:
         _check_memory(log)
@@ -45,7 +43,8 @@ class EASE(Searching):
 
     def fit_as_set(self, log: Interactions, report: Report, start: Scorer | None) -> Scorer:
         items = _items_in(log)
-        return DenseScorer(ease_weights(log.matrix[:, items], chosen(self.l2), report), items, log.n_items)
+        matrix = damper(log.matrix, chosen(self.damping)) @ log.matrix[:, items]
+        return DenseScorer(ease_weights(matrix, chosen(self.l2), report), items, log.n_items)
 
 
 def ease_weights(matrix: csr_array, l2: float, report: Report) -> Floats:

@@ -16,8 +16,8 @@ from transrec.serving.scorers.local_models import ClusterScorer
 from transrec_trainer.algorithm import Range
 from transrec_trainer.linear.kernels import Report, in_threads, silent, unit_rows
 from transrec_trainer.linear.local_models import local_weights
+from transrec_trainer.linear.regression import SparseRegression, damper
 from transrec_trainer.linear.search import Choice, chosen
-from transrec_trainer.linear.slim import Regression
 
 SETTLED = 0.01
 """The rounds end when no more than this share of users change cluster."""
@@ -31,7 +31,7 @@ class Round:
     shares: Floats
 
 
-class GLSLIM(Regression):
+class GLSLIM(SparseRegression):
     """It departs from the paper in three ways.
 
     The first clusters come from k-means by cosine, not CLUTO. A user's cluster and share are worked out from
@@ -63,11 +63,12 @@ class GLSLIM(Regression):
         l2, local, least = chosen(self.l2), chosen(self.local_penalty), chosen(self.least_global_share)
         penalties = [(self.l1, l2)] + [(local * self.l1, local * l2)] * self.clusters
         histories = np.split(matrix.indices, matrix.indptr[1:-1])
+        damped = damper(matrix, chosen(self.damping)) @ matrix
         clusters = cosine_clusters(matrix, self.clusters, self.seed)
         shares, weights = np.full(len(histories), max(0.5, least)), None
         for turn in range(self.rounds):
             weights = local_weights(
-                matrix,
+                damped,
                 clusters,
                 shares,
                 penalties,

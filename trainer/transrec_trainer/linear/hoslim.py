@@ -11,9 +11,9 @@ from transrec.serving.scorers.base import Scorer
 from transrec.serving.scorers.item_pairs import PairScorer, pairs_among
 from transrec_trainer.algorithm import Range
 from transrec_trainer.linear.kernels import Report, silent
+from transrec_trainer.linear.regression import SparseRegression, damper
 from transrec_trainer.linear.search import Choice, chosen
 from transrec_trainer.linear.similarity import Measure, nearest
-from transrec_trainer.linear.slim import Regression
 from transrec_trainer.linear.solver import solve
 
 MAX_PARTNERS = 256
@@ -22,34 +22,43 @@ SPARE_PAIRS = 200_000
 """Users may own so many pairs in all, for each event and besides. The rarest pairs give way."""
 
 
-class HOSLIM(Regression):
+class HOSLIM(SparseRegression):
     """Itemsets are pairs. Their number is capped, as a long history holds the square of its length."""
 
     name: ClassVar[str] = "hoslim"
 
     support: Annotated[int | None, Field(ge=1, le=10**9), Range(5, 2000, log=True)] = None
     """How many users must own both items of a pair."""
+    pair_penalty: Annotated[float | None, Field(gt=0, le=1e6), Range(0.3, 100, log=True)] = None
+    """The pairs' l2, as a multiple of the items'. The paper has 1."""
 
     def choices(self, log: Interactions) -> dict[str, Choice]:
-        return super().choices(log) | {"support": Choice(50, [[20, 10], [150, 500]])}
+        return super().choices(log) | {"support": Choice(50, [[20, 10], [150, 500]]), "pair_penalty": Choice.around(3)}
 
     def fit_as_set(self, log: Interactions, report: Report, start: Scorer | None) -> Scorer:
-        matrix = log.matrix
+        matrix, weighing = log.matrix, damper(log.matrix, chosen(self.damping))
         pairs = frequent_pairs(matrix, chosen(self.support))
-        owned = [
-            pairs_among(items, pairs.indptr, pairs.indices) for items in np.split(matrix.indices, matrix.indptr[1:-1])
-        ]
-        starts = np.cumsum([0, *map(len, owned)])
-        owns = csr_array((np.ones(starts[-1], np.float32), np.concatenate(owned), starts), (log.n_users, pairs.nnz))
         # A pair may not predict its own members.
         itself, members = eye_array(log.n_items, format="csr"), pairs.tocoo()
-        banned = vstack([itself, itself[members.row] + itself[members.col]])
-        earlier = (
-            start.weights if isinstance(start, PairScorer) and np.array_equal(start.partners, pairs.indices) else None
+        weights = solve(
+            weighing @ hstack([matrix, _owners_of(pairs, matrix)], "csr"),
+            weighing @ matrix,
+            vstack([itself, itself[members.row] + itself[members.col]]),
+            self.l1,
+            np.repeat([1, chosen(self.pair_penalty)], [log.n_items, pairs.nnz]) * chosen(self.l2),
+            neighbours=self.neighbours or None,
+            start=start.weights if isinstance(start, PairScorer) and len(start.partners) == pairs.nnz else None,
+            report=report,
         )
-        features, l2, neighbours = hstack([matrix, owns], "csr"), chosen(self.l2), self.neighbours or None
-        weights = solve(features, matrix, banned, self.l1, l2, neighbours=neighbours, start=earlier, report=report)
         return PairScorer(weights, pairs.indptr, pairs.indices)
+
+
+def _owners_of(pairs: csr_array, matrix: csr_array) -> csr_array:
+    """Users by pairs."""
+    histories = np.split(matrix.indices, matrix.indptr[1:-1])
+    owned = [pairs_among(items, pairs.indptr, pairs.indices) for items in histories]
+    starts = np.cumsum([0, *map(len, owned)])
+    return csr_array((np.ones(starts[-1], np.float32), np.concatenate(owned), starts), (len(owned), pairs.nnz))
 
 
 def frequent_pairs(matrix: csr_array, support: float) -> csr_array:

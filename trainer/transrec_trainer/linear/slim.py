@@ -20,7 +20,8 @@ from transrec_trainer.algorithm import Range, Training
 from transrec_trainer.linear.cells import last_values
 from transrec_trainer.linear.kernels import Report, silent
 from transrec_trainer.linear.local_models import local_weights
-from transrec_trainer.linear.search import Choice, Searching, chosen
+from transrec_trainer.linear.regression import SparseRegression, damper
+from transrec_trainer.linear.search import Choice, chosen
 from transrec_trainer.linear.solver import TOLERANCE, solve
 
 HALF_LIVES = (100, 10, 1, 0.01, 0.001)
@@ -46,84 +47,46 @@ def slim_weights(
     return solve(matrix, matrix, itself, l1, l2, neighbours=neighbours, start=start, tolerance=tolerance, report=report)
 
 
-def usual_l2(matrix: csr_array) -> float:
-    """A first guess at the ridge penalty, from how many users an item has."""
-    counts = np.bincount(matrix.indices)
-    return float(15 * np.sqrt(counts.sum() / max(1, np.count_nonzero(counts)))) or 1.0
+class ItemRegression(SparseRegression):
+    """One square matrix of weights, with time decay and warm starts.
 
-
-class Regression(Searching):
-    """The settings that SLIM and its extensions share."""
-
-    l1: Annotated[float, Field(ge=0, le=1e9), Range(0.01, 20, log=True)] = 0.1
-    """The penalty on the sum of the weights. Items with no more common users than this get no weight."""
-    l2: Annotated[float | None, Field(gt=0, le=1e9), Range(1, 5000, log=True)] = None
-    """The penalty on half the sum of the squared weights."""
-    neighbours: Annotated[int, Field(ge=0, le=5000), Range(20, 500, log=True)] = 200
-    """How many of an item's nearest neighbours may predict it. 0 allows all, which is exact and slower."""
-
-    def choices(self, log: Interactions) -> dict[str, Choice]:
-        return {"l2": Choice.around(usual_l2(log.matrix))}
-
-
-class SLIM(Regression):
-    """The slides name time decay and contexts without a method, so both recipes are this project's own."""
-
-    name: ClassVar[str] = "slim"
+    The slides name time decay without a method, so the recipe is this project's own.
+    """
 
     half_life_days: Annotated[float | None, Field(ge=0, le=1e6), Range(0.001, 1000, log=True)] = None
     """An item of the history counts half for each such span before the user's last event. 0 turns decay off."""
     training_half_life_days: Annotated[float, Field(ge=0, le=1e6)] = 0
     """In training, an event counts half for each such span before the newest event. 0 turns decay off."""
-    context: Annotated[str, Field(max_length=256)] = ""
-    """A context key, such as `device`. Its commonest values each get a model beside the global one."""
-    global_share: Annotated[float | None, Field(ge=0, le=1)] = None
-    """With `context`: how much of a score comes from the global model."""
 
     def choices(self, log: Interactions) -> dict[str, Choice]:
-        mixing = {"global_share": Choice(0.5, [[0.3, 0.1], [0.7, 0.9]])} if self.context else {}
         decay = Choice(0, [[days] for days in HALF_LIVES] if log.timed else (), refit=False)
-        return super().choices(log) | mixing | {"half_life_days": decay}
+        return super().choices(log) | {"half_life_days": decay}
 
     def fit_as_set(self, log: Interactions, report: Report, start: Scorer | None) -> Scorer:
-        earlier = start.weights if isinstance(start, ItemToItemScorer | ContextScorer) else None
-        l2, neighbours, half_life = chosen(self.l2), self.neighbours or None, self.half_life_days or 0
-        if not self.context:
-            weights = slim_weights(self.rows(log), self.l1, l2, neighbours=neighbours, start=earlier, report=report)
-            return ItemToItemScorer(weights, half_life)
-        values, share = _commonest_values(log, self.context), chosen(self.global_share)
-        # A user has a row for each of those values, and a last one for their other events.
-        of_set = [values.index(v) if (v := c.get(self.context)) in values else len(values) for c in log.context_sets]
-        rows, owners = np.unique(np.take(of_set, log.contexts) * log.n_users + log.users, return_inverse=True)
-        local = rows // log.n_users
-        weights = local_weights(
-            self._decayed(log, owners, len(rows)),
-            np.minimum(local, len(values) - 1),
-            np.where(local < len(values), share, 1.0),
-            [(self.l1, l2)] * (1 + len(values)),
-            neighbours=neighbours,
-            start=earlier,
-            report=report,
-        )
-        return ContextScorer(weights, self.context, values, share, half_life)
+        earlier = start.weights if isinstance(start, ItemToItemScorer) else None
+        l2, neighbours = chosen(self.l2), self.neighbours or None
+        weights = slim_weights(self.rows(log), self.l1, l2, neighbours=neighbours, start=earlier, report=report)
+        return ItemToItemScorer(weights, chosen(self.half_life_days))
 
     def rows(self, log: Interactions) -> csr_array:
         """The matrix that the weights are to rebuild."""
-        return self._decayed(log, log.users, log.n_users) if self.training_half_life_days else log.matrix
+        decays = self.training_half_life_days
+        return self._damped(self._decayed(log, log.users, log.n_users) if decays else log.matrix)
 
     def can_start_from(self, parent: Model) -> bool:
-        # A run with a parent holds out only the events since, which are too few to choose settings by.
-        settled = self.l2 is not None and self.half_life_days is not None
-        return settled and not self.context and isinstance(parent.scorer, ItemToItemScorer)
+        return parent.algorithm == self.name and isinstance(parent.scorer, ItemToItemScorer)
 
     def start_from(self, log: Interactions, training: Training) -> Scorer | None:
         parent = training.parent
-        if parent is None or self.context or not isinstance(parent.scorer, ItemToItemScorer):
+        if parent is None or not isinstance(parent.scorer, ItemToItemScorer):
             return None
         rows, old = log.item_ids.rows(parent.item_ids.ids), parent.scorer.weights.tocoo()
         owned, candidates = rows[old.row], rows[old.col]
         kept = (owned != UNKNOWN) & (candidates != UNKNOWN)
         return ItemToItemScorer(csr_array((old.data[kept], (owned[kept], candidates[kept])), (log.n_items,) * 2))
+
+    def _damped(self, matrix: csr_array) -> csr_array:
+        return damper(matrix, chosen(self.damping)) @ matrix
 
     def _decayed(self, log: Interactions, owners: Rows, n_owners: int) -> csr_array:
         """Owners by items: the weight of the newest event that showed interest."""
@@ -132,6 +95,44 @@ class SLIM(Regression):
             ages = np.nanmax(log.times) - np.fmax(log.times, np.nanmin(log.times))
             weights = np.exp2(-ages / (DAY * self.training_half_life_days))
         return last_values(owners, log.items, weights, log.interest != Interest.NONE, (n_owners, log.n_items))
+
+
+class SLIM(ItemRegression):
+    """The slides name contexts without a method. Here they are GLSLIM's clusters, held fixed."""
+
+    name: ClassVar[str] = "slim"
+
+    context: Annotated[str, Field(max_length=256)] = ""
+    """A context key, such as `device`. Its commonest values each get a model beside the global one."""
+    global_share: Annotated[float | None, Field(ge=0, le=1)] = None
+    """With `context`: how much of a score comes from the global model."""
+
+    def choices(self, log: Interactions) -> dict[str, Choice]:
+        mixing = {"global_share": Choice(0.5, [[0.3, 0.1], [0.7, 0.9]])} if self.context else {}
+        return mixing | super().choices(log)
+
+    def fit_as_set(self, log: Interactions, report: Report, start: Scorer | None) -> Scorer:
+        if not self.context:
+            return super().fit_as_set(log, report, start)
+        values, share = _commonest_values(log, self.context), chosen(self.global_share)
+        # A user has a row for each of those values, and a last one for their other events.
+        sent = [context.get(self.context) for context in log.context_sets]
+        of_set = np.array([values.index(value) if value in values else len(values) for value in sent])
+        rows, owners = np.unique(of_set[log.contexts] * log.n_users + log.users, return_inverse=True)
+        local = rows // log.n_users
+        weights = local_weights(
+            self._damped(self._decayed(log, owners, len(rows))),
+            np.minimum(local, len(values) - 1),
+            np.where(local < len(values), share, 1.0),
+            [(self.l1, chosen(self.l2))] * (1 + len(values)),
+            neighbours=self.neighbours or None,
+            start=start.weights if isinstance(start, ContextScorer) and start.values == values else None,
+            report=report,
+        )
+        return ContextScorer(weights, self.context, values, share, chosen(self.half_life_days))
+
+    def can_start_from(self, parent: Model) -> bool:
+        return not self.context and super().can_start_from(parent)
 
 
 def _commonest_values(log: Interactions, key: str) -> list[str]:

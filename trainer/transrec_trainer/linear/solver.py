@@ -68,6 +68,8 @@ def solve(
     Without, the result is the optimum. A column is done when a sweep's squared steps sum to under `tolerance`.
     """
     n_features, n_targets = banned.shape
+    if start is not None and start.shape != banned.shape:  # compiled code checks no bounds
+        raise ValueError(f"the start is {start.shape}, and the weights are {banned.shape}")
     by_user, by_feature = sparse(features), sparse(features.T)
     problem = Problem(
         by_user,

@@ -1,6 +1,6 @@
 """SSLIM: SLIM whose weights must also rebuild the items' attributes (Ning and Karypis, 2012)."""
 
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, ClassVar
 
 from pydantic import Field
 from scipy.sparse import csr_array, vstack
@@ -9,16 +9,14 @@ from transrec.core.features import feature_matrix
 from transrec.core.interactions import Interactions
 from transrec_trainer.algorithm import Range
 from transrec_trainer.linear.search import Choice, chosen
-from transrec_trainer.linear.slim import SLIM
+from transrec_trainer.linear.slim import ItemRegression
 
 
-class SSLIM(SLIM):
+class SSLIM(ItemRegression):
     """The collective form. Each attribute term acts as a user who owns the items that have it."""
 
     name: ClassVar[str] = "sslim"
 
-    context: Literal[""] = ""
-    """Only `slim` has models by context."""
     attribute_weight: Annotated[float | None, Field(ge=0, le=1e6), Range(0.1, 100, log=True)] = None
     """Two items with the same attributes count as having this many more users in common."""
 
