@@ -7,7 +7,7 @@ import pytest
 from tests.conftest import ADMIN_KEY
 
 API_KEY = "api-key-for-tests"
-OPEN = {"GET /healthz", "GET /readyz"}
+OPEN = {"GET /", "GET /healthz", "GET /readyz"}
 FOR_THE_API_KEY = {
     "GET /users/{user_id}/recommendations",
     "POST /recommendations",
@@ -60,7 +60,7 @@ def test_every_route_asks_for_its_key(configure, connect, changes, api_key_asked
 
 def test_only_pages_stand_outside_the_openapi_document(client):
     undocumented = {route.path for route in client.app.routes if not getattr(route, "include_in_schema", False)}
-    assert all(re.match(r"/($|docs|openapi\.json$|static)", path) for path in undocumented), undocumented
+    assert all(re.match(r"/(docs|openapi\.json$|static)", path) for path in undocumented), undocumented
 
 
 def test_keyless_loopback_serves_this_machine_only(client):

@@ -83,9 +83,13 @@ def test_a_corrupt_or_missing_model_leaves_the_last_one_serving(settings, stock,
     assert service.http.get("/users/u1/recommendations").json()["model"] == "1"
 
 
-# A limit on the size of files stands in for a full disk: writes fail in the same places, and it needs no privilege.
+@pytest.fixture
+def file_size_limit(monkeypatch):
+    """Such a limit stands in for a full disk, and needs no privilege. Under it, Python would cache half a module."""
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
 
 
+@pytest.mark.usefixtures("file_size_limit")
 def test_a_full_disk_fails_the_run_and_not_the_service(configure, postgres_url, stock, serve):
     settings = configure(database_url=postgres_url)
     store, service = stock(settings), serve(settings)
@@ -105,6 +109,7 @@ def test_a_full_disk_fails_the_run_and_not_the_service(configure, postgres_url, 
     traffic.check_stored_once(store)
 
 
+@pytest.mark.usefixtures("file_size_limit")
 @pytest.mark.skipif(not psutil.LINUX, reason="sets a running process's limit")
 def test_a_full_disk_under_sqlite_refuses_writes_until_there_is_room(settings, stock, serve):
     store, service = stock(settings), serve(settings)

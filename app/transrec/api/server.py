@@ -80,6 +80,6 @@ def _load_app_in_worker() -> "FastAPI":
     configure_logs(Settings().log_level)
     try:
         return _load_app()
-    except TransrecError as error:
-        structlog.get_logger().error(str(error))
-        sys.exit(STARTUP_FAILURE)
+    except Exception as error:
+        structlog.get_logger().error(str(error), exc_info=not isinstance(error, TransrecError))
+        sys.exit(STARTUP_FAILURE)  # on any other status, uvicorn starts the worker again, for ever
