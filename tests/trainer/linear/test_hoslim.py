@@ -9,7 +9,7 @@ from transrec_trainer.linear import hoslim
 from transrec_trainer.linear.hoslim import HOSLIM, frequent_pairs
 from transrec_trainer.linear.slim import slim_weights
 
-PAPER = {"damping": 0, "pair_penalty": 1, "neighbours": 0}
+PAPER = {"damping": 0, "neighbours": 0}
 
 
 def test_a_support_that_no_pair_reaches_gives_slim(owned, log_of):

@@ -29,11 +29,9 @@ class HOSLIM(SparseRegression):
 
     support: Annotated[int | None, Field(ge=1, le=10**9), Range(5, 2000, log=True)] = None
     """How many users must own both items of a pair."""
-    pair_penalty: Annotated[float | None, Field(gt=0, le=1e6), Range(0.3, 100, log=True)] = None
-    """The pairs' l2, as a multiple of the items'. The paper has 1."""
 
     def choices(self, log: Interactions) -> dict[str, Choice]:
-        return super().choices(log) | {"support": Choice(50, [[20, 10], [150, 500]]), "pair_penalty": Choice.around(3)}
+        return super().choices(log) | {"support": Choice(50, [[20, 10], [150, 500]])}
 
     def fit_as_set(self, log: Interactions, report: Report, start: Scorer | None) -> Scorer:
         matrix, weighing = log.matrix, damper(log.matrix, chosen(self.damping))
@@ -45,7 +43,7 @@ class HOSLIM(SparseRegression):
             weighing @ matrix,
             vstack([itself, itself[members.row] + itself[members.col]]),
             self.l1,
-            np.repeat([1, chosen(self.pair_penalty)], [log.n_items, pairs.nnz]) * chosen(self.l2),
+            chosen(self.l2),
             neighbours=self.neighbours or None,
             start=start.weights if isinstance(start, PairScorer) and len(start.partners) == pairs.nnz else None,
             report=report,
