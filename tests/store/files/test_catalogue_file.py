@@ -10,7 +10,8 @@ def test_each_column_gets_the_type_that_all_its_cells_have(load, store):
         ";SKU;title;genres;price;year;zip;sale;size\n"
         "0;a;Shirt | Blue;Action|Comedy;1.234,5;1990,0;01234;TRUE;38\n"
         "1;b;1984;Drama;n/a;;99999;false;40\n"
-        "2;c;;;;;;;XL\n",
+        "2;c;;;;;;;XL\n"
+        ";Total;;;1.234,5;;;;\n",
         kind="items",
     )
     assert store.items.get("a").attributes == {
@@ -29,6 +30,7 @@ def test_each_column_gets_the_type_that_all_its_cells_have(load, store):
         "sale": False,
         "size": "40",
     }
+    assert (report.added, report.skipped["no item"]) == (3, 1)
     assert report.notes == ["size is text, not a number, as line 4 holds 'XL'."]
 
 
@@ -74,6 +76,7 @@ def test_a_nightly_sync_retires_and_restores_and_keeps_hides(load, store):
         ("a.csv", 'item,price\na,1\nb,"1,500"\n', "line 3, column 'price'.*--decimal"),
         ("a.csv", "item,hidden\na,maybe\n", "line 2, column 'hidden'"),
         ("a.csv", "item,x,x\na,1,2\n", "two columns are named 'x'"),
+        ("a.csv", b"item,caf\xe9\na,1\n", "column 2.*--encoding"),
         ("a.jsonl", '{"item": 1}\n{"item": 2, "size": {"eu": 1}}', "line 2, column 'size'"),
     ],
 )

@@ -112,6 +112,13 @@ def test_only_cells_are_tidied(load, store, tmp_path):
     ]
 
 
+def test_a_typed_date_is_joined_to_its_time_of_day(load, store, tmp_path):
+    columns = {"user": [1, 1], "item": [2, 3], "date": [FIRST.date(), SECOND.date()], "time": [FIRST.time(), None]}
+    pq.write_table(pa.table(columns), tmp_path / "log.parquet")
+    load(None, "log.parquet")
+    assert stored(store, "timestamp") == [(FIRST,), (SECOND,)]
+
+
 def test_rows_without_ids_are_counted_and_a_second_import_adds_nothing(load, store):
     log = "user,item\nu,b\n,a\nu,\nuser,item\nu,a\nu,b\n"
     first, second = load(log), load(log)
@@ -162,8 +169,8 @@ BAD = {
     "control character": (CLEAN.replace("é", "a\x1b[0m"), "line 3, column 'item_id'.*control"),
     "encoding": (CLEAN.encode("cp1252"), "line 3, column 'item_id'.*--encoding"),
     "UTF-16": (CLEAN.encode("utf-16"), "--encoding utf-16"),
-    "short row": (CLEAN + "u,a\n", "line 4, column 'timestamp': the row has 2 values"),
-    "long row": (CLEAN + "u,a,,4,5\n", "line 4, column 5: the row has 5 values"),
+    "short row": (CLEAN + "u,a\n", "line 4, column 'timestamp': the header has 4 columns and this row 2"),
+    "long row": (CLEAN + "u,a,,4,5\n", "line 4, column 5: the header has 4"),
     "open quote": ('user,item,note\nu,a,"tall\nu,b,\n', "line 2: a quote"),
     "context": ("user,item,context\nu,a,phone\n", "line 2, column 'context'.*--context-column"),
     "long line": (CLEAN * 40 + "x" * 2**21, "line 121: longer than"),

@@ -15,7 +15,24 @@ from transrec.store.files.exporter import export_events, export_items, export_us
 from transrec.store.files.importer import import_files
 from transrec.store.files.options import Options
 
-AWKWARD = ["007", "17850.0", "1.5E+11", " a ", "'", "'=x", "=1+1", "@a", "-5", "-5.0", "+1", "NA", 'a,"b', "é", "true"]
+AWKWARD = [
+    "007",
+    "17850.0",
+    "1.5E+11",
+    " a ",
+    "'",
+    "'=x",
+    "=1+1",
+    "@a",
+    "-5",
+    "-5.0",
+    "+1",
+    "NA",
+    'a,"b',
+    "é",
+    "true",
+    "Total",
+]
 FORMATS = ["csv", "jsonl.gz", "parquet"]
 
 

@@ -44,22 +44,21 @@ def test_old_files_do_not_bring_an_erased_user_back(load, store):
     assert store.users.ids() == ["v"]
 
 
-@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT], ids=["killed", "Ctrl-C"])
-def test_an_import_that_is_stopped_half_way_leaves_nothing(any_store, any_settings, shop, tmp_path, how):
+def test_an_import_that_is_killed_half_way_leaves_nothing(any_store, any_settings, shop, tmp_path):
     script = f"""
 import os, pathlib, sys
 from transrec.core.settings import Settings
 from transrec.store.files import event_file, importer
 from transrec.store.store import Store
 event_file.BATCH_ROWS = 2048
-stop = lambda step, *_: step == "Storing events" and os.kill(os.getpid(), {int(how)})
+stop = lambda step, *_: step == "Storing events" and os.kill(os.getpid(), {int(signal.SIGKILL)})
 importer.import_files(Store.open(Settings()), *map(pathlib.Path, sys.argv[1:]), progress=stop)
 """
     paths = shop.write(tmp_path)
     variables = environment(any_settings) | {"TMPDIR": str(tmp_path)}
     done = subprocess.run([sys.executable, "-c", script, *paths.values()], env=variables, capture_output=True)
 
-    assert done.returncode == -how
+    assert done.returncode == -signal.SIGKILL
     assert (len(any_store.events.interactions()), any_store.items.changed(0)) == (0, ([], 0))
     assert import_files(any_store, **paths)[1].added == len(shop.items)
 

@@ -13,13 +13,13 @@ from pydantic import TypeAdapter, ValidationError
 from transrec.core.attributes import MAX_ATTRIBUTES, MAX_NAME_LENGTH, AttributeValue, Name, check_attribute
 from transrec.core.errors import InvalidInput
 from transrec.store.files.attribute_cells import BOOLEANS, BadCell, read_cells
-from transrec.store.files.cells import unguard
+from transrec.store.files.cells import TOTAL, unguard
 from transrec.store.files.columns import Wanted, is_index, name_and_type
 from transrec.store.files.formats import open_source
 from transrec.store.files.ids import read_ids as read_id_column
 from transrec.store.files.options import Options, Progress
 from transrec.store.files.report import FileReport
-from transrec.store.files.source import ROW, Source, shown
+from transrec.store.files.source import NOT_UTF8, ROW, Source, shown
 from transrec.store.files.stage import staged
 
 Noun = Literal["item", "user"]
@@ -64,6 +64,8 @@ class CatalogueFile:
         source, header = self._source, self._source.header[place]
         if source.has_cells:
             header = unguard(pa.array([header]))[0].as_py()
+            if "\N{REPLACEMENT CHARACTER}" in header:
+                raise InvalidInput(f"{source.path}, column {place + 1}: its name is {NOT_UTF8}.")
         name, declared = name_and_type(header)
         if is_index(header) and (place == 0 or not header or header.startswith("__")):
             if place and not header and any(values):
@@ -117,7 +119,7 @@ class CatalogueFile:
                 self._kinds[_NAME.validate_python(name)] = {}
             except ValidationError:
                 raise ValueError(
-                    f"the name {shown(name)} is not 1 to {MAX_NAME_LENGTH} characters of plain text. Check --encoding"
+                    f"the name {shown(name)} is not 1 to {MAX_NAME_LENGTH} characters of plain text."
                 ) from None
         entry.attributes[name] = value = check_attribute(_plain(value))
         self._kinds[name][_KINDS[type(value)]] = None
@@ -141,6 +143,9 @@ def _open(
     source = open_source(path, wanted, options, scratch)
     columns = wanted.require(source.header, str(path))
     with staged(source, columns, scratch, progress) as stage:
+        if source.has_cells:  # A spreadsheet's last row may be its total.
+            last = f"{ROW} = (SELECT max({ROW}) FROM raw)"
+            stage.one(f"UPDATE raw SET {name} = NULL WHERE {last} AND regexp_full_match({name}, '{TOTAL}')")
         reading = read_id_column(stage, name)
         stage.parse({name: reading})
         table = stage.connection.sql(f"SELECT {ROW}, {name} FROM parsed ORDER BY {ROW}").to_arrow_table()

@@ -9,11 +9,12 @@ import pyarrow.compute as pc
 
 WHOLE_WITH_POINT = r"-?\d+\.0+"
 SCIENTIFIC = r"\d\.\d+[eE]\+\d+"
+TOTAL = r"(?i:(grand )?totals?:?)"
 MISSING = frozenset({"na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n"})
 """How programs write that a number or a time is missing, in lower case."""
 
 _SPACE = r"[\s\p{Z}\v\x1c-\x1f\x85]"
-_NEEDS_GUARD = rf"(?s)^'*(?:[=+\-@].*|{_SPACE}.*|.*{_SPACE}|{WHOLE_WITH_POINT}|{SCIENTIFIC})$"
+_NEEDS_GUARD = rf"(?s)^'*(?:[=+\-@].*|{_SPACE}.*|.*{_SPACE}|{WHOLE_WITH_POINT}|{SCIENTIFIC}|{TOTAL})$"
 _NEGATIVE_NUMBER = r"^'*-\d+(\.\d*[1-9])?$"
 
 

@@ -120,7 +120,7 @@ class Wanted:
         listed = ", ".join(repr(name[:40]) for name in header[:30]) or "none"
         for field in dict.fromkeys([*filter(self._chosen.get, self._chosen), *self.required]):
             if field not in found:
-                lack = f"named {self._chosen[field]!r}" if field in self._chosen else f"that looks like a {field}"
+                lack = f"named {self._chosen[field]!r}" if field in self._chosen else f"whose name looks like {field}"
                 raise InvalidInput(
                     f"{where}: there is no column {lack}. The columns are {listed}. Name one with "
                     f"{option_for(field)}, or all of them with --header if the file has no header."

@@ -17,7 +17,7 @@ from transrec.store.files.columns import Wanted
 from transrec.store.files.header import SAMPLE_ROWS, filled
 from transrec.store.files.layout import read_layout
 from transrec.store.files.options import Options
-from transrec.store.files.source import MAX_LINE_LENGTH, ROW, Source, lines_of, open_text, too_long
+from transrec.store.files.source import MAX_LINE_LENGTH, NOT_UTF8, ROW, Source, lines_of, open_text, too_long
 
 _PLAIN: dict[str, Any] = {"encoding": "utf-8", "errors": "surrogateescape", "newline": ""}
 
@@ -110,8 +110,8 @@ class Delimited(Source):
             if len(cells) != self._layout.width and filled(cells):
                 column = f"{self.header[len(cells)]!r}" if len(cells) < len(self.header) else self._layout.width + 1
                 raise InvalidInput(
-                    f"{self.path}, line {line}, column {column}: the row has {len(cells)} values and the header "
-                    f"{len(self.header)}. Put quotes around a value that holds {self.delimiter!r}, or remove the row."
+                    f"{self.path}, line {line}, column {column}: the header has {len(self.header)} columns and this "
+                    f"row {len(cells)}. Put quotes around a value that holds {self.delimiter!r}, or remove the row."
                 )
 
     def _text(self, column: pa.Array, rows: np.ndarray, position: int) -> pa.Array:
@@ -120,8 +120,7 @@ class Delimited(Source):
         except pa.ArrowInvalid:
             values = zip(rows.tolist(), column.to_pylist(), strict=True)
             row = next(row for row, value in values if value.decode(errors="replace").encode() != value)
-            cause = "not UTF-8 text. Name the file's encoding, as in --encoding cp1252"
-            raise self.fault(row, position, cause) from None
+            raise self.fault(row, position, NOT_UTF8) from None
 
     def _rows(self, strict: bool) -> Iterator[tuple[int, list[str]]]:
         with self._copy.open(**_PLAIN) as copy:

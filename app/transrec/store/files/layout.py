@@ -59,6 +59,7 @@ def read_layout(path: Path, sample: list[str], wanted: Wanted, given_header: Seq
     def attempt(delimiter: str) -> tuple[tuple[bool, int], Layout]:
         numbered = list(Layout(path, delimiter).split(sample))
         header, first = find_header([cells for _, cells in numbered], wanted, given_header)
+        header = [name.encode(errors="surrogateescape").decode(errors="replace") for name in header]
         splits = sum(len(cells) - 1 for _, cells in numbered[max(first - 1, 0) :] if len(cells) == len(header))
         above = numbered[first][0] - 1 if first < len(numbered) else len(sample)
         # MovieLens' and RecBole's files know no quoting, and some of their titles start with a quote.

@@ -11,10 +11,9 @@ from transrec.store.files.source import ROW
 from transrec.store.files.stage import Reading, Stage, literal, missing
 
 _MICROSECONDS_IN = {"seconds": 1e6, "milliseconds": 1e3, "microseconds": 1.0, "nanoseconds": 1e-3}
-_DAY_FIRST = ["%d/%m/%y", "%d/%m/%Y", "%d.%m.%y", "%d.%m.%Y", "%d-%m-%Y"]
 _ORDERS = {
-    "day-first": _DAY_FIRST,
-    "month-first": [form.replace("d", "_").replace("m", "d").replace("_", "m") for form in _DAY_FIRST],
+    "day-first": ["%d/%m/%y", "%d/%m/%Y", "%d.%m.%y", "%d.%m.%Y", "%d-%m-%Y"],
+    "month-first": ["%m/%d/%y", "%m/%d/%Y", "%m.%d.%y", "%m.%d.%Y", "%m-%d-%Y"],
 }
 _UNMISTAKABLE = [
     *(f"%Y{mark}%m{mark}%d" for mark in "-/."),
@@ -23,22 +22,26 @@ _UNMISTAKABLE = [
 ]
 _CLOCKS = ["%H:%M", "%H:%M:%S", "%H:%M:%S.%f", "%I:%M %p", "%I:%M:%S %p", "%H:%M:%S %z", "%H:%M:%S GMT", "%H:%M:%S UTC"]
 _ISO_DATE = r"\d{4}[-/]\d\d?[-/]\d\d?"
-_HOW = "Give its form with --date-format, such as '%d/%m/%Y %H:%M', day-first, month-first or seconds"
+_ISO_UTC = rf"{_ISO_DATE}([ T]\d\d?:[\d:.]+Z?)?"
+_ISO_ZONED = rf"{_ISO_DATE}[ T]\d\d?:[\d:.]+( ?[+-][\d:]+| UTC| GMT)"
+_ISO = literal(f"{_ISO_UTC}|{_ISO_ZONED}")
+_HOW = "Correct it, or give the form with --date-format, such as '%d/%m/%Y %H:%M', day-first, month-first or seconds"
 
 
 def read_times(stage: Stage, name: str, clock: str | None, date_format: str | None) -> Reading:
     """`clock` is a column with the time of day, where the file keeps that apart from the date."""
-    faults = {}
-    if pa.types.is_timestamp(stage.schema.field(name).type):
+    faults, text = {}, name
+    if pa.types.is_timestamp(stage.schema.field(name).type) and not clock:
         value, note = f"make_timestamp(epoch_us({name}))", ""
     else:
-        text = name
         if clock:  # A spreadsheet gives a bare date a midnight, and a bare time a day.
-            day, time = f"replace({name}, ' 00:00:00', '')", rf"regexp_replace({clock}, '^{_ISO_DATE}[ T]', '')"
-            text = f"if({clock} IS NULL, {name}, {day} || ' ' || {time})"
+            stage.connection.execute(f"ALTER TABLE raw ALTER {name} TYPE VARCHAR")
+            day = rf"regexp_replace({name}, '[ T]\d\d?:.*', '')"
+            time = rf"regexp_extract({clock}, '\d\d?:.*')"
+            text = f"if({missing(clock)}, {name}, {day} || ' ' || {time})"
         value, note = _parse(stage, name, text, date_format)
         faults[f"parsed_{name} IS NULL AND NOT {missing(name)}"] = (
-            f"{{}} is not a time like the rest ({note}). Correct it. {_HOW}, if that is not the column's"
+            f"{{}} is not a time of the column's form ({note}). {_HOW}"
         )
     latest = (datetime.now(UTC) + MAX_AHEAD).replace(tzinfo=None)
     faults[f"parsed_{name} > '{latest}'"] = "{} is more than a day in the future. Correct it, or check --date-format"
@@ -93,7 +96,7 @@ def _parse_dates(stage: Stage, name: str, text: str, odd: tuple[int, str], order
     forms = {named: form for named, dates in _ORDERS.items() if order in (None, named) and (form := fitting(dates))}
     values = {named: f"coalesce({_iso(text)}, {_strptime(text, form)})" for named, form in forms.items()}
     if not values:
-        raise stage.fault_where(name, f"{ROW} = {odd[0]}", f"{{}} is not a time of a known form. Correct it. {_HOW}")
+        raise stage.fault_where(name, f"{ROW} = {odd[0]}", f"{{}} is not a time of a known form. {_HOW}")
     if len(values) > 1:
         distinct = f"SELECT DISTINCT COLUMNS('^{name}') FROM raw"
         both = f"SELECT {values['day-first']} AS d, {values['month-first']} AS m FROM ({distinct})"
@@ -106,11 +109,6 @@ def _parse_dates(stage: Stage, name: str, text: str, odd: tuple[int, str], order
         del values["month-first" if lead >= 0 else "day-first"]
     named, value = values.popitem()
     return value, named
-
-
-_ISO_UTC = rf"{_ISO_DATE}([ T]\d\d?:[\d:.]+Z?)?"
-_ISO_ZONED = rf"{_ISO_DATE}[ T]\d\d?:[\d:.]+( ?[+-][\d:]+| UTC| GMT)"
-_ISO = literal(f"{_ISO_UTC}|{_ISO_ZONED}")
 
 
 def _iso(text: str) -> str:
