@@ -1,12 +1,14 @@
 """Learning what users with given attributes like, for those who have no events yet."""
 
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from transrec.core.features import band_edges, terms
 from transrec.core.interactions import Interactions
+from transrec.core.trends import SPANS
 from transrec.serving.scorers.audience import AudienceScorer
 from transrec.serving.scorers.popularity import PopularityScorer
 
@@ -15,7 +17,7 @@ SMALLEST_SEGMENT = 10
 MOST_SEGMENTS = 300
 MOST_ITEMS = 5_000
 MOST_USERS = 100_000
-RIDGE = 20
+RIDGE = 50
 """In users: a segment of this size gets half of the effect that it shows."""
 PRIOR_LIKES = 5
 
@@ -45,4 +47,6 @@ def fit_audiences(log: Interactions, popular: PopularityScorer) -> AudienceScore
     # A band's edge is some user's own number, so only those of attributes in use are kept.
     edges = {name: cuts for name, cuts in edges.items() if any(term.startswith(f"{name}#") for term in segments)}
     base = 1 - shares @ effects
-    return AudienceScorer(popular, edges, segments, rows, base.astype(np.float32), effects.astype(np.float32))
+    # The lifts are measured against all-time counts, so those share the say with what is trending.
+    steady = replace(popular, weights=(popular.weights + np.isinf(SPANS)) / 2)
+    return AudienceScorer(steady, edges, segments, rows, base.astype(np.float32), effects.astype(np.float32))

@@ -12,7 +12,7 @@ from transrec.serving.model import Model
 from transrec.serving.selection import NO_ROWS
 
 NEIGHBOURS = 20
-_SHARPNESS = 2
+_SHARPNESS = 4
 _LEADERS = 3
 _FOLLOWERS = 3
 _TRAINED, _UNDESCRIBED = 0, 1
@@ -38,7 +38,7 @@ class ColdItems:
         among = trained[likeness.described.take(trained, mode="clip")]
         for slot, (near, alike) in enumerate(likeness.nearest(described, among, NEIGHBOURS), 2):
             self._neighbours[slot, : len(near)], cosines[slot, : len(near)] = near, alike
-        weights = cosines**_SHARPNESS + np.float32(1e-6)
+        weights = cosines**_SHARPNESS + np.float32(1e-12)
         self._weights = weights / weights.sum(axis=1, keepdims=True)
         self._slots[described] = np.arange(2, 2 + len(described))
         self._stand_ins[described] = np.where(cosines[2:, 0] > 0, self._neighbours[2:, 0], UNKNOWN)

@@ -15,6 +15,8 @@ from transrec.serving.selection import NO_ROWS, Scope
 from transrec.serving.view import View
 
 _GROUP_SCORES_AT_MOST = 1_000_000
+_UNPROVEN = 1
+"""In log-odds: the most that a new item loses to its neighbours for want of events."""
 
 
 class Taste(ABC):
@@ -61,8 +63,8 @@ class Personal(Taste):
         trained, new = rows.copy(), rows[cold]
         trained[cold] = 0
         scores = self._trained_scores(trained)
-        # An item keeps its neighbours' appeal to this user, but has a popularity of its own.
-        change = self._popularity(new) - self._view.cold.borrow(new, self._popularity)
+        # An item has its neighbours' appeal, and is taken for a little less popular until its own events say more.
+        change = np.maximum(self._popularity(new) - self._view.cold.borrow(new, self._popularity), -_UNPROVEN)
         # A blend may weigh a count below zero, and having no events must not lift an item above its neighbours.
         np.minimum(change, 0, out=change, where=self._view.trends.levels[new, 0] == 0)
         scores[cold] = self._view.cold.borrow(new, self._trained_scores) + change

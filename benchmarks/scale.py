@@ -1,0 +1,155 @@
+"""A large synthetic shop from import to serving, then a soak with model swaps: time, peak memory and latency.
+
+python -m benchmarks.scale --events 20000000 --users 500000 --items 200000 --minutes 30 --soak 600
+python -m benchmarks.scale --events 5000000 --users 200000 --items 1000000 --minutes 10 --soak 0
+"""
+
+import argparse
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import psutil
+import pyarrow as pa
+
+from benchmarks.load import Call, processes, put_load
+from tests.servers import TRANSREC, Service, environment, wait_for
+from transrec.core.reports import Verdict
+from transrec.core.settings import Settings
+from transrec.serving.model_files import ModelFiles
+from transrec.store.models import add_model
+from transrec.store.store import Store
+from transrec.synthetic import generate_shop
+
+LONG_HISTORY = 100_000
+SECONDS_BETWEEN_SWAPS = 15
+
+
+def row(what: str, figure: str) -> None:
+    print(f"| {what} | {figure} |", flush=True)
+
+
+def megabytes(some: list[psutil.Process]) -> float:
+    """Pages that they share count once."""
+    return sum(process.memory_full_info().pss for process in some) / 2**20
+
+
+def run(settings: Settings, *arguments: object) -> str:
+    began, peak = time.perf_counter(), 0.0
+    command = psutil.Popen([*TRANSREC, *map(str, arguments)], env=environment(settings), stdout=sys.stderr)
+    while command.poll() is None:
+        with suppress(psutil.Error):
+            peak = max(peak, megabytes([command, *command.children(recursive=True)]))
+        time.sleep(0.5)
+    if command.returncode:
+        raise subprocess.CalledProcessError(command.returncode, command.args)
+    return f"{time.perf_counter() - began:.0f} s, peak {peak:,.0f} MB"
+
+
+def long_history(service: Service, store: Store, items: int) -> str:
+    random = np.random.default_rng(0)
+    events = {
+        "user_id": ["collector"] * LONG_HISTORY,
+        "item_id": [f"i{row}" for row in random.integers(items // 2, size=LONG_HISTORY)],
+        "timestamp": pa.array(1_700_000_000 + np.arange(LONG_HISTORY), pa.timestamp("s", "UTC")),
+    }
+    store.events.add(pa.table(events))
+    time.sleep(2)
+    times = []
+    for turn in range(11):
+        service.http.post("/events", json={"user_id": "collector", "item_id": f"i{turn}"}).raise_for_status()
+        times.append(
+            1000 * service.http.get("/users/collector/recommendations").raise_for_status().elapsed.total_seconds()
+        )
+    return f"median {np.median(times):.0f} ms, worst {max(times):.0f} ms"
+
+
+def soak(service: Service, store: Store, users: int, items: int, seconds: int) -> None:
+    random, calls = np.random.default_rng(0), list[Call]()
+    for user, item in random.integers((users, items), size=(30_000, 2)).tolist():
+        calls += [
+            f"/users/u{user}/recommendations{options}" for options in ("", "", "?n=50", f"?filter=price<{item % 90}")
+        ]
+        calls += [f"/items/i{item}/similar", f"/explain?user_id=u{user}&item_id=i{item}"]
+        calls += [
+            ("/recommendations", {"history": [f"i{item}"]}),
+            ("/events", {"user_id": f"u{user}", "item_id": f"i{item}"}),
+        ]
+    live, memory, delays = store.models.live(), [], []
+    assert live
+    with ThreadPoolExecutor() as pool:
+        loading = pool.submit(put_load, service, calls, seconds)
+        while not loading.done():
+            time.sleep(SECONDS_BETWEEN_SWAPS)
+            memory.append(megabytes(processes(service)))
+            with store.database.transaction() as connection:  # the same files under a new id, so they are loaded anew
+                swapped = str(add_model(connection, live.folder, live, None, Verdict(status="live", reason="Soak.")))
+            began = time.perf_counter()
+            wait_for(lambda swapped=swapped: service.http.get("/readyz").json()["model"] == swapped)
+            delays.append(time.perf_counter() - began)
+    load = loading.result()
+    row(f"Soak of {seconds} s, mixed", f"{load.requests:,} requests, {load.failed} failed, p99 {load.p99_ms:.0f} ms")
+    row("Model swaps in it", f"{len(delays)}, the slowest served after {max(delays):.1f} s")
+    quarters = (part.mean() for part in np.array_split(memory, min(4, len(memory))))
+    row("Memory by quarter of it", ", ".join(f"{mean:,.0f} MB" for mean in quarters))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    for name, default in (("events", 2_000_000), ("users", 50_000), ("items", 20_000), ("soak", 60)):
+        parser.add_argument(f"--{name}", type=int, default=default)
+    parser.add_argument("--minutes", type=float, default=3, help="the training budget")
+    parser.add_argument("--algorithm", default="hybrid")
+    parser.add_argument("--home", type=Path, help="keep the store and the model here, and use them if they exist")
+    size = parser.parse_args()
+
+    print(f"| {size.events:,} events, {size.users:,} users, {size.items:,} items | |\n| --- | --- |")
+    with TemporaryDirectory() as scratch:
+        settings = Settings(home=size.home or Path(scratch, "home"))
+        if not (settings.home / "models").exists():
+            files = generate_shop(size.users, size.items, size.events).write(Path(scratch))
+            row(
+                "Import", run(settings, "import", files["events"], "--items", files["items"], "--users", files["users"])
+            )
+            row("Training", run(settings, "train", "--algorithm", size.algorithm, "--set", f"minutes={size.minutes}"))
+        with Store.open(settings) as store:
+            live = store.models.live()
+            assert live
+            index = ModelFiles(settings).load(live.folder).index
+            row(
+                "Index",
+                f"{index.recipe}, {index.depth} candidates, keeps {index.recall:.1%} of the top 10"
+                if index
+                else "none",
+            )
+            lists = [
+                f"/users/u{user}/recommendations" for user in np.random.default_rng(0).permutation(size.users)[:50_000]
+            ]
+            with Service(settings, "--workers", 2) as service:
+                put_load(service, lists[::-1], 10)
+                row("Memory, two workers", f"{megabytes(processes(service)):,.0f} MB")
+            began = time.perf_counter()
+            with Service(settings) as service:
+                row("Start-up", f"{time.perf_counter() - began:.1f} s")
+                load = put_load(service, lists[::-1], 5)
+                row("Lists, as fast as it goes", f"{load.rate:,.0f} a second, {load.cpu_us:.0f} µs of CPU each")
+                row("Memory, one worker", f"{megabytes(processes(service)):,.0f} MB")
+                load = put_load(service, lists, 20, connections=50, pause_ms=95)
+                row(
+                    "Lists, paced",
+                    f"{load.rate:,.0f} a second, median {load.median_ms:.1f} ms, p99 {load.p99_ms:.1f} ms",
+                )
+                row(
+                    f"A user with {LONG_HISTORY:,} events, after each new one", long_history(service, store, size.items)
+                )
+                if size.soak:
+                    soak(service, store, size.users, size.items, size.soak)
+
+
+if __name__ == "__main__":
+    main()
