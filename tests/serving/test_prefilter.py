@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
 
-from transrec.serving import prefilter
+from transrec.serving import indexing
 from transrec.serving.index import TOP, Trial
+from transrec.serving.indexing import build_index
 from transrec.serving.model_files import ModelFiles
-from transrec.serving.prefilter import Prefilter, build_index
+from transrec.serving.prefilter import Prefilter
 from transrec.serving.selection import NO_ROWS, Scope, best
 
 
@@ -26,16 +27,16 @@ def nearest_rows(vectors, probe):
 
 def trial_of(vectors, probes, best_of):
     tops = np.array([best_of(vectors, probe)[:TOP] for probe in probes])
-    return Trial(vectors, probes, [NO_ROWS] * len(probes), tops, np.full(tops.shape, np.inf))
+    return Trial(vectors, -probes, probes, [NO_ROWS] * len(probes), tops, np.full(tops.shape, np.inf))
 
 
 @pytest.mark.parametrize(("size", "recipe"), [(900, "Flat"), (2500, "PQ"), (5000, "IVF")])
 def test_the_index_goes_by_size_and_searches_within_a_scope(size, recipe, monkeypatch):
-    monkeypatch.setattr(prefilter, "SCANNED_UP_TO", 4000)
+    monkeypatch.setattr(indexing, "SCANNED_UP_TO", 4000)
     random = np.random.default_rng(0)
     vectors, probes = random.normal(size=(size, 8)).astype("f4"), random.normal(size=(50, 8)).astype("f4")
     index = build_index(trial_of(vectors, probes, nearest_rows))
-    assert index.recipe.startswith(recipe)
+    assert recipe in index.recipe
     assert index.recall >= 0.99
     scope, kept = Scope(random.random(size) < 0.8), []
     for probe in probes:

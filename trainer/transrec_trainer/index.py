@@ -18,6 +18,6 @@ def build_index_apart(trial: Trial) -> Index | None:
 
 
 if __name__ == "__main__":
-    from transrec.serving.prefilter import build_index
+    from transrec.serving.indexing import build_index
 
     pickle.dump(build_index(pickle.load(sys.stdin.buffer)), sys.stdout.buffer)

@@ -1,7 +1,7 @@
 """A model's candidate index as it is saved, and the trial that an index must pass. Free of FAISS."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -12,9 +12,10 @@ from transrec.core.trends import Trends
 from transrec.serving.scorers.base import Scorer
 
 TOP = 10
-DEPTHS = (30, 50, 70, 100, 150, 200, 300, 500, 1000)
+DEPTHS = (20, 30, 50, 70, 100, 150, 200, 300, 500, 1000)
 SMALLEST_INDEXED = 500
 """Below this many items it is as quick to score them all."""
+_FEWEST_REQUESTS, _MOST_REQUESTS, _SCORES = 100, 400, 100_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +31,7 @@ class Trial:
     """Sample requests with their exact best items."""
 
     vectors: Floats
+    practice_probes: Floats  # of other requests, for an index to learn from
     probes: Floats  # (requests, width)
     seen: list[Rows]
     best: Rows  # (requests, TOP)
@@ -42,21 +44,33 @@ class Trial:
         if vectors is None or len(vectors) < SMALLEST_INDEXED:
             return None
         random, rows = np.random.default_rng(seed), np.arange(len(vectors), dtype=np.int32)
-        users = random.choice(np.flatnonzero(np.diff(log.starts)), np.clip(10**8 // len(rows), 100, 400))
-        probes, seen, best, suggested_at = [], [], [], []
-        for user in users.tolist():
+        active = np.flatnonzero(np.diff(log.starts))
+
+        def request(user: int) -> Any:
             history = log.history(user)
             away = history.away(history.times[-1] + random.choice([0, np.inf]))
-            query = scorer.encode(Profile(history, trends, away, row=user))
+            return scorer.encode(Profile(history, trends, away, row=user))
+
+        practice = [scorer.probe(request(user)) for user in random.choice(active, _MOST_REQUESTS).tolist()]
+        probes, seen, best, suggested_at = [], [], [], []
+        for user in random.choice(active, np.clip(_SCORES // len(rows), _FEWEST_REQUESTS, _MOST_REQUESTS)).tolist():
+            query, items = request(user), log.history(user).items
             scores = scorer.score(query, rows)
-            scores[history.items] = -np.inf
+            scores[items] = -np.inf
             top = np.argpartition(-scores, TOP)[:TOP].copy()
             least = np.where(np.isfinite(scores[top]), np.inf, 0)
-            for depth in reversed(DEPTHS):
-                found = np.isin(top, scorer.suggest(query, depth + len(history.liked())))
-                least[found] = np.minimum(least[found], depth)
             probes.append(scorer.probe(query))
-            seen.append(np.unique(history.items))
+            seen.append(np.unique(items))
+            for depth in reversed(DEPTHS):
+                found = np.isin(top, scorer.suggest(query, depth + len(seen[-1])))
+                least[found] = np.minimum(least[found], depth)
             best.append(top)
             suggested_at.append(least)
-        return cls(np.asarray(vectors), np.array(probes, np.float32), seen, np.array(best), np.array(suggested_at))
+        return cls(
+            np.asarray(vectors),
+            np.array(practice, np.float32),
+            np.array(probes, np.float32),
+            seen,
+            np.array(best),
+            np.array(suggested_at),
+        )

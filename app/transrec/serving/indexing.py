@@ -1,0 +1,69 @@
+"""Choosing a model's index: the cheapest that keeps the best items of a trial."""
+
+from collections.abc import Iterator
+from math import inf
+
+import faiss
+import numpy as np
+
+from transrec.core.arrays import Floats
+from transrec.serving.index import DEPTHS, Index, Trial
+
+FLAT_UP_TO = 2_000
+SCANNED_UP_TO = 50_000
+_WIDTHS = (32, 64)
+_SHARES_PROBED = (64, 32, 16, 8, 4, 2, 1)
+_NEAR_EACH_PROBE = 100
+
+# Rough nanoseconds. They are set and not timed, so that the same model always gets the same index.
+_A_CODE, _A_FLOAT, _A_CANDIDATE = 0.025, 0.1, 600
+
+
+def build_index(trial: Trial) -> Index | None:
+    """None where only scoring every item keeps the best."""
+    # A margin over the 99% that is promised, and over 98% for a catalogue too large to scan, as a trial is a sample.
+    needed = 0.995 if len(trial.vectors) <= SCANNED_UP_TO else 0.99
+    chosen, least, sample = None, inf, _training_sample(trial)
+    for recipe, whole_scan in _recipes(*trial.vectors.shape):
+        shares = _SHARES_PROBED if "IVF" in recipe else (1,)
+        if whole_scan / shares[0] + _A_CANDIDATE * DEPTHS[0] >= least:
+            continue
+        index = faiss.index_factory(trial.vectors.shape[1], recipe)
+        index.train(sample)
+        index.add(trial.vectors)
+        for share in shares:
+            if cells := faiss.try_extract_index_ivf(index):
+                cells.nprobe = max(1, cells.nlist // share)
+            found_at = np.minimum(_places(index, trial), trial.suggested_at)
+            depth = next((depth for depth in DEPTHS if np.mean(found_at <= depth) >= needed), None)
+            if depth and (cost := whole_scan / share + _A_CANDIDATE * depth) < least:
+                chosen = Index(faiss.serialize_index(index), recipe, depth, float(np.mean(found_at <= depth)))
+                least = cost
+    return chosen
+
+
+def _recipes(count: int, width: int) -> Iterator[tuple[str, float]]:
+    """FAISS factory strings, each with the cost of going through all of its items."""
+    cells = f"IVF{int(count**0.5)}," if count > SCANNED_UP_TO else ""
+    if count > FLAT_UP_TO:
+        for kept in dict.fromkeys(min(kept, width) for kept in (*_WIDTHS, width)):
+            yield f"PCAR{kept},{cells}PQ{kept}x4fs", count * kept * _A_CODE
+    yield "Flat", count * width * _A_FLOAT
+
+
+def _training_sample(trial: Trial) -> Floats:
+    """Half at random, and half from near real probes. The items that rank are outliers, and would get poor codes."""
+    vectors, random = trial.vectors, np.random.default_rng(0)
+    near = np.unique(faiss.knn(trial.practice_probes, vectors, _NEAR_EACH_PROBE)[1])
+    half = max(1_000, 20 * int(len(vectors) ** 0.5)) if len(vectors) > SCANNED_UP_TO else 1_000
+    return vectors[np.concatenate([random.choice(near, half), random.integers(len(vectors), size=half)])]
+
+
+def _places(index: faiss.Index, trial: Trial) -> Floats:
+    """For each best item, its place among the unseen items that the index returns."""
+    places = np.full(trial.best.shape, np.inf)
+    for request, (probe, seen, best) in enumerate(zip(trial.probes, trial.seen, trial.best, strict=True)):
+        found = index.search(probe[None], DEPTHS[-1] + len(seen))[1][0]
+        place, which = np.nonzero(found[~np.isin(found, seen), None] == best)
+        places[request, which] = place + 1
+    return places
