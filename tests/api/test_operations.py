@@ -10,6 +10,7 @@ import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.conftest import ADMIN_KEY
+from tests.servers import wait_for
 
 
 def samples(http):
@@ -44,7 +45,8 @@ def test_metrics_are_summed_over_workers_that_never_load_torch(configure, stock,
         for process in (parent, *parent.children()):
             assert "libtorch" not in Path(f"/proc/{process.pid}/maps").read_text()
 
-    assert service.stop() == 0
+    service.process.kill()
+    wait_for(lambda: not service.answers())  # the workers do not outlive it
     lines = [json.loads(line) for line in service.output.splitlines()]
     assert sum(line.get("request_id") == "trace-7" and line["event"] == "request" for line in lines) == 43
     assert ADMIN_KEY not in service.output

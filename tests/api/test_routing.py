@@ -5,10 +5,12 @@ from urllib.parse import quote
 
 import pytest
 from fastapi import Query, Request, Response
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, given
+from hypothesis import settings as examples
 from hypothesis import strategies as st
 from pydantic import BaseModel, ConfigDict
 
+from transrec.api import app
 from transrec.api.access import Role
 from transrec.api.routing import MAX_BODY_BYTES, Router
 from transrec.core import errors
@@ -45,9 +47,9 @@ def fail(kind: str):
 
 
 @pytest.fixture
-def client(client):
-    client.app.router.routes.extend(router.routes)
-    return client
+def client(monkeypatch, connect, settings):
+    monkeypatch.setattr(app, "ROUTERS", [*app.ROUTERS, router])
+    return connect(settings)
 
 
 def detail(reply, status):
@@ -56,7 +58,7 @@ def detail(reply, status):
     return reply.json()["detail"]
 
 
-@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@examples(suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.text(st.sampled_from("a/%2F?#+ é🙂\\") | st.characters(exclude_categories=["C"]), min_size=1, max_size=20))
 def test_any_id_survives_a_path(client, name):
     encoded = quote(name, safe="").replace(".", "%2E")

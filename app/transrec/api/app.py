@@ -12,7 +12,7 @@ from transrec.api.access import Access
 from transrec.api.dashboard import routes as dashboard
 from transrec.api.middleware import Observer
 from transrec.api.openapi import DESCRIPTION, document_keys_and_errors
-from transrec.api.problems import answer_errors_as_problems
+from transrec.api.routing import Dispatcher
 from transrec.core.settings import Settings
 from transrec.serving.recommender import Recommender
 from transrec.store.group_commit import GroupCommit
@@ -60,8 +60,8 @@ def create_app(settings: Settings) -> FastAPI:
         redirect_slashes=False,
         telemetry={"tracing": False, "metrics": False, "logs": False},
     )
-    app.add_middleware(Observer, log_every_request=settings.log_level == "debug")
-    answer_errors_as_problems(app)
+    # In place of FastAPI's five layers, whose work these two do faster.
+    app.middleware_stack = Observer(Dispatcher(app.router), log_every_request=settings.log_level == "debug")
     document_keys_and_errors(app)
     app.state.settings = settings
     app.state.store = store = Store.open(settings)

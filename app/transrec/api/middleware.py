@@ -1,4 +1,4 @@
-"""What happens around every request: an id, a timing, a log line, and a 500 for the unforeseen."""
+"""What happens around every request: an id, a timing, a log line, and a problem for any error."""
 
 import re
 from functools import cache
@@ -10,7 +10,7 @@ from prometheus_client import Histogram
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from transrec.api.problems import problem
+from transrec.api.problems import problem_for
 from transrec.core.logs import REQUEST_ID
 from transrec.core.monitoring import REQUEST_SECONDS
 
@@ -31,7 +31,6 @@ class Observer:
             return
         start, status, request_id = perf_counter(), 0, _request_id(scope)
         REQUEST_ID.set(request_id.decode())
-        scope["path"] = scope["raw_path"].decode("latin-1")
 
         async def send_with_id(message: Message) -> None:
             nonlocal status
@@ -44,11 +43,10 @@ class Observer:
             await self.app(scope, receive, send_with_id)
         except ClientDisconnect:
             return
-        except Exception:
-            log.exception("request failed")
-            if not status:
-                detail = f"The service failed. Its log has the cause, under request {request_id.decode()}."
-                await problem(500, detail)(scope, receive, send_with_id)
+        except Exception as error:
+            if status:  # too late to say so: the server drops the connection
+                raise
+            await problem_for(error, scope)(scope, receive, send_with_id)
         seconds = perf_counter() - start
         # The route's pattern, never the path: ids would make the labels endless and put personal data in the log.
         route = f"{scope['method']} {scope['route'].path}" if "route" in scope and status != 405 else "unmatched"

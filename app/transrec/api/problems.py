@@ -4,15 +4,17 @@ import json
 from collections.abc import Mapping
 from http import HTTPStatus
 
-from fastapi import FastAPI, Request, Response
+import structlog
+from fastapi import Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, Field, ValidationError
 from pydantic_core import ErrorDetails
 from starlette.exceptions import HTTPException
 from starlette.routing import Route
+from starlette.types import Scope
 
-from transrec.core.errors import BrokenModel, Conflict, Gone, InvalidInput, NotFound, TransrecError, Unavailable
-from transrec.core.logs import redact
+from transrec.core.errors import BrokenModel, Conflict, Gone, InvalidInput, NotFound, Unavailable
+from transrec.core.logs import REQUEST_ID, redact
 
 MEDIA_TYPE = "application/problem+json"
 STATUS_OF = {InvalidInput: 422, NotFound: 404, Conflict: 409, BrokenModel: 409, Gone: 410, Unavailable: 503}
@@ -29,7 +31,7 @@ class Problem(BaseModel):
     detail: str = Field(description="The field at fault, and the cause.")
 
 
-def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) -> Response:
+def _problem(status: int, detail: str, headers: Mapping[str, str] | None = None) -> Response:
     body = {"type": "about:blank", "title": HTTPStatus(status).phrase, "status": status}
     body["detail"] = redact(detail[:_LONGEST_DETAIL])
     if status == HTTPStatus.SERVICE_UNAVAILABLE:
@@ -49,32 +51,26 @@ def _describe(fault: ErrorDetails) -> str:
     return f"{field or 'body'}: {cause.removesuffix('.')}."
 
 
-def _methods_at(request: Request) -> set[str]:
-    routes = (route for route in request.app.routes if isinstance(route, Route))
-    return {
-        method for route in routes if route.path_regex.match(request.scope["path"]) for method in route.methods or ()
-    }
+def _methods_at(scope: Scope) -> set[str]:
+    routes = (route for route in scope["app"].routes if isinstance(route, Route))
+    return {method for route in routes if route.path_regex.match(scope["path"]) for method in route.methods or ()}
 
 
-async def _answer(request: Request, error: Exception) -> Response:
+def problem_for(error: Exception, scope: Scope) -> Response:
     match error:
         case RequestValidationError() | ValidationError():
             faults = error.errors()
             more = f" And {len(faults) - _FAULTS_NAMED} more." if len(faults) > _FAULTS_NAMED else ""
-            return problem(422, " ".join(map(_describe, faults[:_FAULTS_NAMED])) + more)
+            return _problem(422, " ".join(map(_describe, faults[:_FAULTS_NAMED])) + more)
         case HTTPException(status_code=404):
-            return problem(404, f"There is no route {request.scope['path']}. /docs lists the routes.")
+            return _problem(404, f"There is no route {scope['path']}. /docs lists the routes.")
         case HTTPException(status_code=405):
-            allowed = ", ".join(sorted(_methods_at(request))) or "GET"
-            return problem(405, f"This route takes {allowed}, not {request.method}.", {"Allow": allowed})
+            allowed = ", ".join(sorted(_methods_at(scope))) or "GET"
+            return _problem(405, f"This route takes {allowed}, not {scope['method']}.", {"Allow": allowed})
         case HTTPException():
-            return problem(error.status_code, error.detail, error.headers)
-    status = next((status for kind, status in STATUS_OF.items() if isinstance(error, kind)), None)
-    if status is None:
-        raise error
-    return problem(status, str(error))
-
-
-def answer_errors_as_problems(app: FastAPI) -> None:
-    for kind in (TransrecError, RequestValidationError, ValidationError, HTTPException):
-        app.add_exception_handler(kind, _answer)
+            return _problem(error.status_code, error.detail, error.headers)
+    for kind, status in STATUS_OF.items():
+        if isinstance(error, kind):
+            return _problem(status, str(error))
+    structlog.get_logger().error("request failed", exc_info=error)
+    return _problem(500, f"The service failed. Its log has the cause, under request {REQUEST_ID.get()}.")

@@ -12,6 +12,7 @@ from urllib.parse import unquote, unquote_plus
 from fastapi import APIRouter, Depends, Request, Response, params
 from fastapi._compat.shared import field_annotation_is_sequence
 from fastapi.dependencies.utils import get_flat_params
+from fastapi.middleware.asyncexitstack import AsyncExitStackMiddleware
 from fastapi.routing import APIRoute
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
@@ -21,6 +22,7 @@ from transrec.api.access import Role
 from transrec.core.errors import InvalidInput
 
 MAX_BODY_BYTES = 16 * 2**20
+_TOO_LARGE = f"body: larger than {MAX_BODY_BYTES // 2**20} MiB. Send it in several requests."
 
 Handler = TypeVar("Handler", bound=Callable[[Request], Awaitable[Response]])
 
@@ -56,8 +58,8 @@ class Route(APIRoute):
     def _check_query(self, query: str) -> None:
         known, given = self._repeatable, set()
         for pair in filter(None, query.split("&")):
-            name = unquote_plus(pair.partition("=")[0])
-            if name not in known:
+            name = pair.partition("=")[0]
+            if name not in known and (name := unquote_plus(name)) not in known:
                 choices = ", ".join(get_close_matches(name[:100], known, n=1) or known)
                 advice = f"Try {choices}" if choices else "This route takes none"
                 raise InvalidInput(f"{name[:100]}: unknown query parameter. {advice}.")
@@ -104,8 +106,24 @@ class Router(APIRouter):
         return add
 
 
+class Dispatcher:
+    """Routes on the raw path, so that an id may hold a slash. A bare route is called with nothing in between."""
+
+    def __init__(self, router: APIRouter) -> None:
+        self._bare = [route for route in router.routes if isinstance(route, BareRoute)]
+        self._router = AsyncExitStackMiddleware(router)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "http":
+            scope["path"] = path = scope["raw_path"].decode("latin-1")
+            for route in self._bare:
+                if scope["method"] in (route.methods or ()) and (found := route.path_regex.match(path)):
+                    scope["route"], scope["path_params"] = route, found.groupdict()
+                    return await route.handle(scope, receive, send)
+        return await self._router(scope, receive, send)
+
+
 def _decode(name: str, text: str) -> str:
-    """Routes match the raw path, so that an id may hold a slash."""
     try:
         return unquote(text, errors="strict")
     except UnicodeDecodeError:
@@ -113,10 +131,9 @@ def _decode(name: str, text: str) -> str:
 
 
 def _json_within_limit(headers: Headers, receive: Receive) -> Receive:
-    too_large = HTTPException(413, f"body: larger than {MAX_BODY_BYTES // 2**20} MiB. Send it in several requests.")
     declared = int(headers.get("content-length", 0))
     if declared > MAX_BODY_BYTES:
-        raise too_large
+        raise HTTPException(413, _TOO_LARGE)
     if declared and "json" not in headers.get("content-type", "json").lower():
         raise HTTPException(415, "Content-Type: the body must be sent as application/json.")
     received = 0
@@ -126,7 +143,7 @@ def _json_within_limit(headers: Headers, receive: Receive) -> Receive:
         message = await receive()
         received += len(message.get("body", b""))
         if received > MAX_BODY_BYTES:
-            raise too_large
+            raise HTTPException(413, _TOO_LARGE)
         return message
 
     return counting

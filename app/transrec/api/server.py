@@ -1,11 +1,14 @@
 """Runs the app under uvicorn, in this process or in several that share its socket."""
 
 import gc
+import multiprocessing
 import os
+import signal
 import socket
 import sys
 from contextlib import suppress
 from tempfile import TemporaryDirectory
+from threading import Thread
 from typing import TYPE_CHECKING
 
 import structlog
@@ -62,10 +65,24 @@ def run_server(address: socket.socket, workers: int) -> None:
         return
     with TemporaryDirectory(prefix="transrec-metrics-") as metrics:
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = metrics
-        supervisor = Multiprocess(config, sockets=[address])
+        supervisor = _Supervisor(config, sockets=[address])
         supervisor.run()
     if any(worker.exitcode == STARTUP_FAILURE for worker in supervisor.processes):
         raise TransrecError("A worker could not start. The log above has the cause.")
+
+
+class _Supervisor(Multiprocess):
+    def terminate_all(self) -> None:
+        for address in self.sockets:
+            address.close()  # or new connections would hang, unanswered, while the workers finish
+        super().terminate_all()
+
+
+def _stop_with_parent() -> None:
+    """A worker that outlived a killed parent would hold the port against its replacement."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os.kill(os.getpid(), signal.SIGTERM)
 
 
 def _load_app() -> "FastAPI":
@@ -78,6 +95,7 @@ def _load_app() -> "FastAPI":
 
 def _load_app_in_worker() -> "FastAPI":
     configure_logs(Settings().log_level)
+    Thread(target=_stop_with_parent, daemon=True).start()
     try:
         return _load_app()
     except Exception as error:
