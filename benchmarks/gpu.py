@@ -14,11 +14,12 @@ from transrec.synthetic import generate_shop
 from transrec_trainer.evaluation.holdout import hold_out
 from transrec_trainer.evaluation.replay import rank
 from transrec_trainer.neural.transrec.fitting import Fitting
+from transrec_trainer.neural.transrec.loss import plain_loss
 from transrec_trainer.neural.transrec.plan import Plan
 from transrec_trainer.neural.transrec.schedule import run_steps
 from transrec_trainer.neural.transrec.step import Acceleration
 
-PATHS = {"eager float32": Acceleration(), "bf16, compiled, CUDA graphs": Acceleration(True, True, True)}
+PATHS = {"eager float32": Acceleration(), "bf16, fused, CUDA graphs": Acceleration(True, True, True)}
 
 
 def main():
@@ -35,6 +36,8 @@ def main():
     print("| Path | First step, s | Epoch, s | Last loss | nDCG@10 |\n| --- | --- | --- | --- | --- |")
     for name, acceleration in PATHS.items():
         fitting, losses = Fitting(holdout.train, plan, "cuda", seed=0), []
+        if not acceleration.compile:
+            fitting.network.loss = plain_loss
         step, started = fitting.step(acceleration), time.perf_counter()
         step(0.0, with_memory=True)
         step.mean_loss()

@@ -7,11 +7,12 @@ from typing import Self
 
 import numpy as np
 
-from transrec.core.arrays import Floats, Rows
+from transrec.core.arrays import Floats, Mask, Rows
 from transrec.core.interest import DAY, STRENGTH
 
 SPANS = np.array([inf, 30 * DAY, 7 * DAY, 2 * DAY])
 """Each count forgets an event by a factor of e over its span."""
+LEADERS = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,3 +45,18 @@ class Trends:
     def levels(self) -> Floats:
         """(items, spans), float32: the log of each count, which is what scorers weigh."""
         return np.log1p(self.counts).astype(np.float32)
+
+    @cached_property
+    def unheard_of(self) -> Mask:
+        """The items that nobody has shown interest in."""
+        return self.counts[:, 0] == 0
+
+    @cached_property
+    def leaders(self) -> Rows:
+        """The most wanted items, in order of their best place over any span."""
+        count = min(LEADERS, len(self.counts))
+        best = np.argpartition(-self.counts, count - 1, axis=0)[:count]
+        counts = np.take_along_axis(self.counts, best, axis=0)
+        order = np.argsort(-counts, axis=0, kind="stable")
+        by_place = np.take_along_axis(best, order, axis=0)[np.take_along_axis(counts, order, axis=0) > 0]
+        return by_place[np.sort(np.unique(by_place, return_index=True)[1])].astype(np.int32)

@@ -27,6 +27,7 @@ KINDS = {
     "popularity": "transrec.serving.scorers.popularity:PopularityScorer",
     "sequence-translation": "transrec.serving.scorers.sequence_translation:SequenceTranslationScorer",
     "history-encoder": "transrec.serving.scorers.history_encoder:HistoryEncoder",
+    "links": "transrec.serving.scorers.links:Links",
     "blend": "transrec.serving.scorers.blend:BlendScorer",
     "dot": "transrec.serving.scorers.dot:DotScorer",
     "metric": "transrec.serving.scorers.metric:MetricScorer",

@@ -63,7 +63,12 @@ class Ranking:
 
 
 def rank(scorer: Scorer, holdout: Holdout, events: Rows, k: int = 10) -> Ranking:
-    """Rank each request's item within the whole catalogue, less what the user has seen."""
+    """Rank each request's item within the whole catalogue, less what the user has seen.
+
+    An item that neither an earlier event nor the catalogue names cannot be listed, and is a miss. It has a row
+    only because someone is about to want it, and ranking it would give that away.
+    """
+    undescribed = np.array([not attributes for attributes in holdout.log.item_attributes])
     catalogue = np.arange(holdout.log.n_items, dtype=np.int32)
     length = min(k, len(catalogue))
     ranked, ranks, lists = [], [], []
@@ -71,7 +76,7 @@ def rank(scorer: Scorer, holdout: Holdout, events: Rows, k: int = 10) -> Ranking
         if request.target in request.seen:
             continue
         scores: Floats = scorer.score(scorer.encode(request.profile), catalogue)
-        scores[request.seen] = -np.inf
+        scores[request.seen] = scores[undescribed & request.profile.trends.unheard_of] = -np.inf
         ranked.append(request.event)
         ranks.append(rank_of(scores, request.target))
         lists.append(np.argpartition(-scores, length - 1)[:length].copy())

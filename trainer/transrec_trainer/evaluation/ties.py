@@ -7,8 +7,8 @@ from transrec.core.interactions import Interactions
 
 SORTED_SHARE = 0.8
 """Ties that rise or fall by item id this often were sorted by whoever exported them."""
-LEAST_AGREEMENT = 0.55
-"""Two users agree on which of two items comes first half the time by chance."""
+LEAST_GAIN = 1.08
+"""In an order that means something, the same two items follow each other this much more often than once shuffled."""
 LEAST_TIES = 50
 
 
@@ -19,20 +19,26 @@ def tied_to_previous(log: Interactions) -> Mask:
 
 
 def ties_are_arbitrary(log: Interactions) -> bool:
-    """True where ties are sorted by id, or where users do not agree on their order. In doubt, order is kept."""
+    """True where ties are sorted by id, or where shuffling them loses nothing. In doubt, order is kept."""
     if not log.timed:
         return True
-    later = np.flatnonzero(tied_to_previous(log) & (log.items != np.roll(log.items, 1)))
+    tied = tied_to_previous(log)
+    later = np.flatnonzero(tied & (log.items != np.roll(log.items, 1)))
     if len(later) < LEAST_TIES:
         return False
-    first, second = log.items[later - 1].astype(np.int64), log.items[later].astype(np.int64)
-    return _sorted_by_id(log, first, second) or _without_agreement(first, second)
+    if _sorted_by_id(log, log.items[later - 1], log.items[later]):
+        return True
+    as_given = _repeated_steps(log.items, tied)
+    shuffled = _repeated_steps(log.items[_shuffled(tied, np.random.default_rng(0))], tied)
+    return as_given + 2 * as_given**0.5 < LEAST_GAIN * shuffled
 
 
 def shuffle_arbitrary_ties(log: Interactions, random: np.random.Generator) -> Interactions:
-    if not log.timed or not ties_are_arbitrary(log):
-        return log
-    return log[np.argsort(np.cumsum(~tied_to_previous(log)) + random.random(len(log)))]
+    return log[_shuffled(tied_to_previous(log), random)] if log.timed and ties_are_arbitrary(log) else log
+
+
+def _shuffled(tied: Mask, random: np.random.Generator) -> Rows:
+    return np.argsort(np.cumsum(~tied) + random.random(len(tied)))
 
 
 def _sorted_by_id(log: Interactions, first: Rows, second: Rows) -> bool:
@@ -43,11 +49,8 @@ def _sorted_by_id(log: Interactions, first: Rows, second: Rows) -> bool:
     return any(max(share, 1 - share) > SORTED_SHARE for share in rising)
 
 
-def _without_agreement(first: Rows, second: Rows) -> bool:
-    _, pairs, counts = np.unique(
-        np.minimum(first, second) << 32 | np.maximum(first, second), return_inverse=True, return_counts=True
-    )
-    rising = np.bincount(pairs, first < second)
-    comparisons = (counts * (counts - 1)).sum() / 2
-    opposed = (rising * (counts - rising)).sum()
-    return bool(comparisons and 1 - opposed / comparisons + comparisons**-0.5 < LEAST_AGREEMENT)
+def _repeated_steps(items: Rows, tied: Mask) -> int:
+    """Of the steps from one tied event to the next, how many pairs are between the same two items."""
+    later = np.flatnonzero(tied)
+    counts = np.unique_counts(items[later - 1].astype(np.int64) << 32 | items[later]).counts
+    return int((counts * (counts - 1)).sum() // 2)

@@ -27,6 +27,17 @@ def exp(x: float) -> np.float32:
 
 
 @kernel
+def log(x: float) -> np.float32:
+    """ln x for a positive x, to float32 precision."""
+    bits = np.float32(x).view(np.int32)
+    power = np.int32(bits - 0x3F3504F3) >> 23  # so that what is left lies within a factor of √2 of 1
+    rest = np.int32(bits - (power << 23)).view(np.float32)
+    z = (rest - np.float32(1)) / (rest + np.float32(1))
+    series = ((np.float32(2 / 7) * z * z + np.float32(2 / 5)) * z * z + np.float32(2 / 3)) * z * z + np.float32(2)
+    return series * z + np.float32(0.69314718) * np.float32(np.int32(power))
+
+
+@kernel
 def dot(first: np.ndarray, second: np.ndarray) -> np.float32:
     total = np.float32(0)
     for place in range(len(first)):

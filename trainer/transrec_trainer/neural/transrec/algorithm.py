@@ -20,8 +20,6 @@ REHEARSAL_SHARE = 0.4
 """Of the epochs and the time. The rest goes on from there with the held-out events."""
 WARM_SHARE = 0.2
 """The epochs of a warm start, against those of a run from scratch."""
-FITTING_SHARE = 0.85
-"""Of a time budget. The rest is for measuring, indexing and saving."""
 
 
 class TransRec(SelfTuning):
@@ -65,7 +63,7 @@ class TransRec(SelfTuning):
         return self.rehearse_until(holdout, training, self.deadline())
 
     def deadline(self) -> float:
-        return time.monotonic() + FITTING_SHARE * 60 * self.minutes if self.minutes else math.inf
+        return time.monotonic() + 60 * self.minutes if self.minutes else math.inf
 
     def rehearse_until(self, holdout: Holdout, training: Training, deadline: float) -> Rehearsal:
         log, start = holdout.log, _start(holdout, training)

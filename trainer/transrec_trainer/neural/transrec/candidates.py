@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from transrec.core.arrays import Floats
-from transrec_trainer.neural.transrec.examples import Batch
+from transrec_trainer.neural.transrec.examples import ROW_LENGTH, Batch
 
 NEVER = -1e4
 """A logit that a softmax gives nothing to."""
@@ -22,17 +22,17 @@ class Candidates(NamedTuple):
     items: Tensor  # (rows, columns)
     corrections: Tensor  # (rows, columns): minus the log of the chance of being there; NEVER for a repeat
     labels: Tensor  # (rows, places): the column of each target
-    seen_columns: Tensor  # like Batch.seen_items
-    seen_from: Tensor
+    seen_columns: Tensor  # (rows, places): the column of each event's own item
+    seen_from: Tensor  # that column is left out at the places seen_from:seen_until
     seen_until: Tensor  # equal to seen_from where the item is no candidate
 
 
 class Sampler:
     """Systematic sampling, half by popularity and half evenly. Items without events are never drawn."""
 
-    def __init__(self, counts: Floats, size: int, device: torch.device) -> None:
+    def __init__(self, counts: Floats, size: int, ordered: bool, device: torch.device) -> None:
         known = counts > 0
-        self.size = int(min(size, known.sum()))
+        self._ordered, self.size = ordered, int(min(size, known.sum()))
         chances = counts / counts.sum() + known / known.sum()
         for _ in range(50):  # what a certain item cannot use goes to the others
             chances = np.minimum(1, chances * self.size / chances.sum())
@@ -55,8 +55,10 @@ class Sampler:
         keys = torch.cat([2 * batch.targets, 2 * drawn + 1], dim=1).sort(dim=1).values
         items = keys // 2
         repeated = functional.pad(items[:, 1:] == items[:, :-1], (1, 0))
-        corrections = torch.where(repeated, NEVER, self._corrections[items] * (keys % 2))
-        columns = torch.searchsorted(items, batch.seen_items).clamp(max=items.shape[1] - 1)
-        counts = (items.gather(1, columns) == batch.seen_items) & (batch.seen_until > batch.seen_from)
-        until = torch.where(counts, batch.seen_until, batch.seen_from)
-        return Candidates(items, corrections, torch.searchsorted(items, batch.targets), columns, batch.seen_from, until)
+        # Without order, a row's other targets are no harder than draws, and count best as if they were drawn.
+        corrections = self._corrections[items] * (keys % 2 if self._ordered else 1)
+        columns = torch.searchsorted(items, batch.items).clamp(max=items.shape[1] - 1)
+        since = torch.arange(ROW_LENGTH, device=device).expand_as(columns) if self._ordered else batch.begins
+        until = torch.where(items.gather(1, columns) == batch.items, batch.ends, since)
+        labels = torch.searchsorted(items, batch.targets)
+        return Candidates(items, torch.where(repeated, NEVER, corrections), labels, columns, since, until)

@@ -19,8 +19,6 @@ from transrec_trainer.evaluation.ties import tied_to_previous, ties_are_arbitrar
 from transrec_trainer.neural.transrec.vocabulary import Vocabulary, gaps_of, learned_gaps
 
 ROW_LENGTH = 256
-REACH = 768
-"""How far outside its row a user's items are still known to be seen."""
 RETURN_SHARE = 0.05
 """The share of in-session examples that pretend the user left there, as real returns are few."""
 CONTEXT_DROPOUT = 0.2
@@ -34,14 +32,12 @@ class Batch(NamedTuple):
     gaps: Tensor
     interest: Tensor
     ratings: Tensor
-    first: Tensor  # the place in the row where this user's events begin
+    begins: Tensor  # this user's events are at the places begins:ends of the row
+    ends: Tensor
     away: Tensor
     context: Tensor  # (rows, ROW_LENGTH, terms)
     targets: Tensor
     weights: Tensor
-    seen_items: Tensor  # (rows, ROW_LENGTH + reach): each is seen at the places seen_from:seen_until of the row
-    seen_from: Tensor
-    seen_until: Tensor
 
 
 class Examples:
@@ -55,7 +51,6 @@ class Examples:
         self._lengths = put(np.where(lengths > 1, lengths - self.ordered, 0))
         self._starts = put(log.starts[:-1])
         self.count = int(self._lengths.sum())
-        self._reach = int(min(REACH, lengths.max()))
 
         self._items, self._interest = put(log.items), put(log.interest)
         self._ratings = put(rating_steps(log.ratings, vocabulary.rating_edges).astype(np.int8))
@@ -95,32 +90,21 @@ class Examples:
 
     def batch(self, rows: Tensor) -> Batch:
         """The rows of the stream with those numbers."""
-        after = 0 if self.ordered else self._reach
-        offsets = torch.arange(-self._reach, ROW_LENGTH + after, device=rows.device)
-        origin = ROW_LENGTH * rows[:, None]
-        places = origin + offsets
-        real, places = (places >= 0) & (places < self.count), places.clamp(0, self.count - 1)
-        events, begins, ends = (self._stream[column][places].long() for column in (0, 4, 5))
-        begins, ends = (begins - origin).clamp(0, ROW_LENGTH), (ends - origin).clamp(0, ROW_LENGTH)
-        seen_items = self._items[events].long()
-        seen_from = offsets.clamp(0, ROW_LENGTH).expand_as(begins) if self.ordered else begins
-
-        row = slice(self._reach, self._reach + ROW_LENGTH)
-        gaps, targets, away = self._stream[1:4, places[:, row]].long()
+        offsets, origin = torch.arange(ROW_LENGTH, device=rows.device), ROW_LENGTH * rows[:, None]
+        real = origin + offsets < self.count
+        events, gaps, targets, away, begins, ends = self._stream[:, (origin + offsets).clamp(max=self.count - 1)].long()
         with_context = torch.rand(targets.shape, device=rows.device) >= CONTEXT_DROPOUT
         return Batch(
-            items=seen_items[:, row],
+            items=self._items[events].long(),
             gaps=gaps,
-            interest=self._interest[events[:, row]].long(),
-            ratings=self._ratings[events[:, row]].long(),
-            first=torch.where(real[:, row], begins[:, row], offsets[row]),
+            interest=self._interest[events].long(),
+            ratings=self._ratings[events].long(),
+            begins=torch.where(real, (begins - origin).clamp(min=0), offsets),
+            ends=torch.where(real, (ends - origin).clamp(max=ROW_LENGTH), offsets + 1),
             away=away,
             context=self._terms[self._contexts[targets] * with_context],
             targets=self._items[targets].long(),
-            weights=self._strength[self._interest[targets].long()] * real[:, row],
-            seen_items=seen_items,
-            seen_from=seen_from,
-            seen_until=torch.where(real, ends, seen_from),
+            weights=self._strength[self._interest[targets].long()] * real,
         )
 
 

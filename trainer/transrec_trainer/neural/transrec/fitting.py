@@ -5,6 +5,7 @@ import os
 import platform
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import torch
@@ -21,7 +22,7 @@ from transrec_trainer.neural.transrec.cpu_loss import cpu_loss
 from transrec_trainer.neural.transrec.examples import Examples
 from transrec_trainer.neural.transrec.item_table import ItemTable
 from transrec_trainer.neural.transrec.loss import plain_loss
-from transrec_trainer.neural.transrec.network import Network, Shape
+from transrec_trainer.neural.transrec.network import Loss, Network, Shape
 from transrec_trainer.neural.transrec.plan import Plan
 from transrec_trainer.neural.transrec.schedule import run_steps
 from transrec_trainer.neural.transrec.step import Acceleration, Step
@@ -48,7 +49,7 @@ class Fitting:
         shape = Shape(plan.width, plan.sums, plan.hidden, plan.slots, terms, log.timed)
         if start:
             shape = replace(weights.shape_of(start[0]), context_terms=terms, ordered=log.timed)
-        self.network = Network(shape, plan.dropout, cpu_loss if place.type == "cpu" else plain_loss)
+        self.network = Network(shape, plan.dropout, cpu_loss if place.type == "cpu" else _cuda_loss())
         if start:
             scorer, ids = start
             weights.load(self.network, scorer, self._vocabulary)
@@ -57,7 +58,7 @@ class Fitting:
             items = weights.fresh_items(log, shape.width)
         self.network.to(place)
         self._table = ItemTable(items.to(place), plan.weight_decay)
-        self._sampler = Sampler(self._counts, plan.negatives, place)
+        self._sampler = Sampler(self._counts, plan.negatives, log.timed, place)
 
     def step(self, acceleration: Acceleration) -> Step:
         plan = self._plan
@@ -76,6 +77,12 @@ class Fitting:
     def scorer(self) -> SequenceTranslationScorer:
         gaps = self._examples.learned_gaps
         return weights.to_scorer(self.network, self._table.vectors(), self._counts, self._vocabulary, gaps)
+
+
+def _cuda_loss() -> Loss:
+    from transrec_trainer.neural.transrec.relations_triton import fused_relations  # only CUDA builds bring Triton
+
+    return partial(plain_loss, relations=fused_relations)
 
 
 def _own_device(device: str) -> torch.device:

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-FORGETTING = 0.002
+FORGETTING = 0.02
 """The share of its second moment that an item loses in a step."""
 
 

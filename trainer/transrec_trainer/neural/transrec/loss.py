@@ -1,5 +1,6 @@
-"""The softmax loss over each row's candidates, as plain torch. On a GPU, torch.compile fuses it."""
+"""The softmax loss over each row's candidates, as plain torch."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
@@ -32,14 +33,19 @@ def products(p: Tensor, q: Tensor, corrections: Tensor, lram: tuple[Tensor, Tens
     return Products(pq, own, attention, memory @ q.mT, p @ memory.T, memory @ memory.T)
 
 
-def plain_loss(parts: Products, candidates: Candidates, weights: Tensor) -> Tensor:
+def plain_relations(attention: Tensor, mq: Tensor, mp: Tensor, overlaps: Tensor) -> Tensor:
+    """What r adds to each score: a·(Mq − Mp) − ½ aᵀ(MMᵀ)a."""
+    a = attention.softmax(dim=2)
+    return (a * (mq[:, None] - mp[..., None] - 0.5 * (overlaps @ a))).sum(dim=2)
+
+
+def plain_loss(
+    parts: Products, candidates: Candidates, weights: Tensor, relations: Callable[..., Tensor] = plain_relations
+) -> Tensor:
     """The weighted sum of the examples' cross-entropies. Each candidate has its own r."""
     scores = parts.pq + parts.own[:, None]
     if parts.attention is not None:
-        assert parts.mq is not None and parts.mp is not None and parts.overlaps is not None
-        a = parts.attention.float().softmax(dim=2)
-        pulls = parts.mq[:, None] - parts.mp[..., None] - 0.5 * (parts.overlaps @ a)
-        scores = scores + (a * pulls).sum(dim=2)
+        scores = scores + relations(*parts[2:])
     labels = candidates.labels[..., None]
     seen = _seen(candidates, scores.shape[1])
     is_target = labels == torch.arange(scores.shape[2], device=scores.device)
@@ -53,8 +59,6 @@ def _seen(candidates: Candidates, places: int) -> Tensor:
     rows, columns = candidates.items.shape
     marks = torch.zeros((rows, columns * places), dtype=torch.int32, device=candidates.items.device)
     for place, sign in ((candidates.seen_from, 1), (candidates.seen_until, -1)):
-        inside = (place < places) & (candidates.seen_from < candidates.seen_until)
-        marks = marks.scatter_add(
-            1, candidates.seen_columns * places + place.clamp(max=places - 1), sign * inside.int()
-        )
+        cell = candidates.seen_columns * places + place.clamp(max=places - 1)
+        marks = marks.scatter_add(1, cell, sign * (place < places).int())
     return (marks.view(rows, columns, places).cumsum(dim=2, dtype=torch.int32) > 0).mT

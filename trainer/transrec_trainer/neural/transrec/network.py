@@ -63,7 +63,7 @@ class Network(nn.Module):
         kinds = torch.cat([gaps, _one_hot(batch.interest, len(Interest)), _one_hot(batch.ratings, RATING_STEPS)], -1)
         x = torch.addcmul(inputs + kinds @ (SHIFT_SCALE * self.by_event[:, 1]), inputs, kinds @ self.by_event[:, 0])
         x = self.drop_input(x)
-        state = self._fading_sums(x, gaps, batch.first) if shape.ordered else _sums_of_others(x, batch.first)
+        state = self._fading_sums(x, gaps, batch.begins) if shape.ordered else _sums_of_others(x, batch.begins)
         state = functional.layer_norm(state.unflatten(-1, (-1, shape.width)), [shape.width], eps=NORM_EPSILON).flatten(
             2
         )
@@ -80,14 +80,14 @@ class Network(nn.Module):
         """By gap: one minus the decay, which keeps its precision in bfloat16 where the decay would not."""
         return -torch.expm1(-torch.exp(self.theta + self.theta_by_gap))
 
-    def _fading_sums(self, x: Tensor, gaps: Tensor, first: Tensor) -> Tensor:
-        goes_on = (first < torch.arange(first.shape[1], device=first.device))[..., None].float()
+    def _fading_sums(self, x: Tensor, gaps: Tensor, begins: Tensor) -> Tensor:
+        goes_on = (begins < torch.arange(begins.shape[1], device=begins.device))[..., None].float()
         return scan(goes_on - (gaps * goes_on) @ self.fading(), x.repeat(1, 1, self.shape.sums))
 
 
-def _sums_of_others(x: Tensor, first: Tensor) -> Tensor:
-    rows, length = first.shape
-    users, flat = (first + length * torch.arange(rows, device=first.device)[:, None]).flatten(), x.flatten(0, 1)
+def _sums_of_others(x: Tensor, begins: Tensor) -> Tensor:
+    rows, length = begins.shape
+    users, flat = (begins + length * torch.arange(rows, device=begins.device)[:, None]).flatten(), x.flatten(0, 1)
     return torch.zeros_like(flat).index_add(0, users, flat).index_select(0, users).view_as(x) - x
 
 

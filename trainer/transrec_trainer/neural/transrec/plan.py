@@ -34,20 +34,20 @@ class Plan:
     @classmethod
     def of(cls, log: Interactions, device: str) -> Self:
         events, on_gpu = max(1, len(log)), device.startswith("cuda")
-        per_item = events / max(1, np.count_nonzero(np.bincount(log.items)))
-        large = events > 500_000
+        items = max(1, np.count_nonzero(np.bincount(log.items)))
+        roomy = on_gpu and events > 500_000  # enough data for a larger model, and the means to train it
         rows = int(np.clip(2 ** round(np.log2(np.sqrt(events) / 100)), 2, 64 if on_gpu else 16))
-        epochs = max(20 if log.timed else 12, min(60, LEAST_STEPS * rows * ROW_LENGTH / events))
-        epochs = min(epochs * (2 if on_gpu and large else 1), MOST_EXAMPLES["cuda" if on_gpu else "cpu"] / events)
+        epochs = max(16 if log.timed else 12, min(60, LEAST_STEPS * rows * ROW_LENGTH / events)) * (2 if roomy else 1)
+        epochs = min(epochs, MOST_EXAMPLES["cuda" if on_gpu else "cpu"] / events)
         return cls(
-            width=(128 if on_gpu or not log.timed else 96) if large else 64,
+            width=128 if roomy or (items > 20_000 and events > 10 * items) else 64,
             sums=3 if log.timed else 1,
-            hidden=256 if log.timed else 32,
+            hidden=256 if log.timed else 8,
             slots=8,
-            negatives=1024 if on_gpu and large else 512,
+            negatives=256 if items < 5000 else 512,
             # The fewer events an item has, the sooner its vector learns them by heart.
-            dropout=float(np.clip(0.75 - 0.12 * np.log(per_item / (2 if on_gpu and large else 1)), 0.05, 0.4)),
-            weight_decay=float(np.clip(60_000 / events, 0.01, 1)),
+            dropout=float(np.clip(0.75 - 0.11 * np.log(events / items / (2 if roomy else 1)), 0.05, 0.4)),
+            weight_decay=float(np.clip(120_000 / events, 0.01, 1)),
             learning_rate=0.005,
             rows=rows,
             epochs=epochs,

@@ -1,0 +1,93 @@
+"""TransRec blended with item-to-item models and trends, by weights that are fitted to held-out requests."""
+
+from dataclasses import replace
+from functools import partial
+from typing import ClassVar
+
+import numpy as np
+
+from transrec.core.arrays import Floats
+from transrec.core.interactions import Interactions
+from transrec.serving.scorers.base import Scorer
+from transrec.serving.scorers.blend import BOUGHT_FEATURES, FIRST_SIGNAL, GAINS, BlendScorer
+from transrec.serving.scorers.sequence_translation import SequenceTranslationScorer
+from transrec_trainer import ranks
+from transrec_trainer.algorithm import Rehearsal, Training
+from transrec_trainer.evaluation.holdout import Holdout
+from transrec_trainer.hybrid.contests import hold_contests
+from transrec_trainer.hybrid.links import fit_links
+from transrec_trainer.hybrid.weights import fit_weights
+from transrec_trainer.neural.transrec.algorithm import TransRec
+
+MOST_CONTESTS = 10_000
+MOST_SCORES = 400_000_000
+"""A contest scans the catalogue for rivals, so a large one gets fewer contests."""
+LEAST_REPEATS = 30
+"""With fewer held-out repeats than this, having bought an item counts neither for nor against it."""
+MOST_LINKED_EVENTS = 10_000_000
+LINKED_EVENTS_A_MINUTE, CONTESTS_A_MINUTE = 600_000, 5000
+"""What a time budget affords on two cores, leaving TransRec most of it."""
+
+
+class Hybrid(TransRec):
+    """Its settings are those of its TransRec."""
+
+    name: ClassVar[str] = "hybrid"
+
+    def rehearse(self, holdout: Holdout, training: Training) -> Rehearsal:
+        # TransRec comes second each time, as it can fit itself to whatever time is left.
+        deadline, report = self.deadline(), training.progress.report
+        links, parts = fit_links(self._sampled(holdout.train), partial(report, "item links, rehearsal"))
+        transrec = self.rehearse_until(holdout, training, deadline)
+        assert isinstance(transrec.scorer, SequenceTranslationScorer)
+
+        report("blend weights", 0)
+        blend = BlendScorer(transrec.scorer, links, parts, _first_guess(parts, training), _lengths(holdout))
+        blend = replace(
+            blend, weights=ranks.from_first(self._weights(blend, holdout) if ranks.is_first() else blend.weights)
+        )
+
+        def finish() -> Scorer:
+            links, _ = fit_links(self._sampled(holdout.log), partial(report, "item links, all events"))
+            final = transrec.finish()
+            assert isinstance(final, SequenceTranslationScorer)
+            return replace(blend, links=links, transrec=final)
+
+        return Rehearsal(blend, finish)
+
+    def _weights(self, blend: BlendScorer, holdout: Holdout) -> Floats:
+        """First for the usual list, then, with those held, for what a list that lets seen items in needs besides."""
+        most = min(MOST_CONTESTS, max(1000, MOST_SCORES // blend.n_items), CONTESTS_A_MINUTE * (self.minutes or np.inf))
+        contests = list(hold_contests(blend, holdout, max(200, int(most))))
+        bought = np.zeros(blend.weights.shape[2], bool)
+        bought[BOUGHT_FEATURES] = True
+        weights = fit_weights([new for new, _ in contests if new], blend.weights, ~bought, rescale=True)
+        with_seen = [contest for _, contest in contests if contest]
+        if sum(contest.repeat for contest in with_seen) < LEAST_REPEATS:
+            return weights
+        return fit_weights(with_seen, weights, bought, rescale=False)
+
+    def _sampled(self, log: Interactions) -> Interactions:
+        """Some of the users, where all would take too long. The same users are drawn for both fits."""
+        affordable = min(MOST_LINKED_EVENTS, LINKED_EVENTS_A_MINUTE * (self.minutes or np.inf))
+        if len(log) <= affordable:
+            return log
+        places = np.random.default_rng(self.seed).permutation(log.n_users)[log.users]
+        return log[places <= np.quantile(places, affordable / len(log))]
+
+
+def _first_guess(parts: list[str], training: Training) -> Floats:
+    """The parent's weights, or what holds until a log says otherwise: TransRec, and some of the first signal."""
+    parent = training.parent and training.parent.scorer
+    if isinstance(parent, BlendScorer) and parent.signal_parts == parts:
+        return np.array(parent.weights)
+    weights = np.zeros((2, 2, FIRST_SIGNAL + len(GAINS) * len(parts) + 1), np.float32)
+    weights[..., FIRST_SIGNAL : FIRST_SIGNAL + len(GAINS)], weights[..., -1] = 0.3, 0.6
+    return weights
+
+
+def _lengths(holdout: Holdout) -> tuple[float, float]:
+    log = holdout.log
+    lengths = holdout.requests - log.starts[log.users[holdout.requests]]
+    short, long = np.log(np.quantile(lengths, [0.05, 0.95])) if len(lengths) else (0, 0)
+    return float(short), float(max(long, short + 0.5))
