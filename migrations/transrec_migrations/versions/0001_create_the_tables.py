@@ -83,7 +83,6 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("recommendation_id", name=op.f("impressions_pk")),
     )
     with op.batch_alter_table("impressions", schema=None) as batch_op:
-        batch_op.create_index(batch_op.f("impressions_experiment_id_index"), ["experiment_id"], unique=False)
         batch_op.create_index(batch_op.f("impressions_user_id_time_index"), ["user_id", "time"], unique=False)
 
     op.create_table(
