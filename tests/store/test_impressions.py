@@ -89,3 +89,23 @@ def test_lists_go_with_retention_and_with_their_experiment(any_store, show):
     any_store.experiments.delete("test")
     any_store.impressions.expire(None)
     assert stored(any_store) == []
+
+
+@pytest.mark.parametrize("counting", ["credited", "all"])
+def test_a_reports_work_grows_in_step_with_the_traffic(store, counting):
+    experiment = store.experiments.start(Design(name="test", arms=[Arm(name="a"), Arm(name="b")]))
+    ticks = []
+    sa.event.listen(
+        store.database.engine, "checkout", lambda raw, *_: raw.set_progress_handler(lambda: ticks.append(1), 100)
+    )
+
+    def work_after(users):
+        store.impressions.add(
+            [Impression(str(user), experiment.id, user % 2, str(user), START, ["x"]) for user in users]
+        )
+        store.events.add([Event(user_id=user, item_id="x", type="purchase") for user in users])
+        ticks.clear()
+        store.impressions.totals(experiment, "purchase", counting)
+        return len(ticks)
+
+    assert 5 * work_after(range(200)) > work_after(range(200, 800)) > 0

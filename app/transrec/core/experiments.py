@@ -13,6 +13,8 @@ from transrec.core.attributes import Name
 from transrec.core.recipe import AlgorithmName
 from transrec.core.reports import ModelId
 
+MAX_ARMS = 6
+
 Label = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$")]
 
 
@@ -43,7 +45,7 @@ class Design(BaseModel):
 
     name: Label
     """It also seeds the split, so each experiment divides the users afresh."""
-    arms: list[Arm] = Field(min_length=2, max_length=6)
+    arms: list[Arm] = Field(min_length=2, max_length=MAX_ARMS)
     """The first is the one that the others are compared with."""
     event_type: Name = "purchase"
     """The type of event that counts as success."""

@@ -61,14 +61,14 @@ export function bars(rows, format) {
   );
 }
 
-/** A lift and its interval around a line at zero. `reach` is the lift at the right edge. */
-export function interval({ mean, low, high }, reach) {
-  const at = (value) => 0.5 + value / reach / 2;
+/** A lift and its interval around a line at zero. The track runs from the lift `left` to `right`. */
+export function interval({ mean, low, high }, left, right) {
+  const at = (value) => (value - left) / (right - left);
   const lift = (value) => signed(value, (size) => percent(size, 0));
   const finding = low > 0 ? "better" : high < 0 ? "worse" : "unclear";
   return h(
     ".interval",
-    { "data-finding": finding },
+    { "data-finding": finding, "--zero": at(0) },
     h(".track", h("i", { "--from": at(low), "--size": at(high) - at(low) }), h("u", { "--from": at(mean) })),
     h("span", h("b", lift(mean)), h("small", ` ${lift(low)} to ${lift(high)}`)),
   );

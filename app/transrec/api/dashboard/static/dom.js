@@ -45,13 +45,15 @@ export const options = (values) => values.map(([value, label]) => h("option", { 
 
 /** A column whose title starts with "#" holds numbers. */
 export function table(titles, rows) {
-  const cell = (tag, column, content) => h(titles[column].startsWith("#") ? `${tag}.number` : tag, content);
+  const names = titles.map((title) => title.replace("#", ""));
+  const cell = (tag, column, content) =>
+    h(titles[column].startsWith("#") ? `${tag}.number` : tag, { "data-title": names[column] }, content);
   return h(
     ".scroller",
     { tabindex: 0 },
     h(
       "table",
-      h("thead", h("tr", titles.map((title, column) => cell("th", column, title.replace("#", ""))))),
+      h("thead", h("tr", names.map((name, column) => cell("th", column, name)))),
       h("tbody", rows.map((row) => h("tr", row.map((content, column) => cell("td", column, content))))),
     ),
   );

@@ -39,9 +39,9 @@ export async function experiments(signal) {
 
 function results(experiment, report) {
   const lifts = report.arms.flatMap((arm) => [arm.rate_lift, arm.value_lift]).filter(Boolean);
-  const reach = 1.1 * Math.max(0.01, ...lifts.flatMap(({ low, high }) => [-low, high]));
+  const ends = [-0.01, 0.01, ...lifts.flatMap(({ low, high }) => [low, high])];
   const row = (arm, place) => {
-    const lift = (found) => (found ? interval(found, reach) : h("span.muted", place ? "Too early to say" : "Reference"));
+    const lift = (found) => (found ? interval(found, Math.min(...ends), Math.max(...ends)) : h("span.muted", place ? "Too early to say" : "Reference"));
     return [
       h(".text", h("strong", arm.name), h("small", sourceOf(experiment.arms[place]))),
       count(arm.users),

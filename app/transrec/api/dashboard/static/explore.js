@@ -31,7 +31,7 @@ export async function explore(signal, parameters) {
     }
   }
 
-  const filter = h("input", { value: state.filter, placeholder: 'price < 50 and category == "Coffee"', spellcheck: "false" });
+  const filter = h("input", { value: state.filter, placeholder: 'such as: year >= 2020 and "red" in colours', spellcheck: "false" });
   const onsubmit = (event) => {
     event.preventDefault();
     update({ filter: filter.value.trim() });
@@ -88,11 +88,12 @@ async function listView({ user, session, filter }, update) {
   const stored = events.map((event) => h("li", itemLink(event.item_id, attributes.get(event.item_id), describeEvent(event))));
   if (openers.length) await open(0);
 
-  const source = list.source === "personal" ? `From model ${list.model}.` : "Popular items, as a fallback.";
+  const arm = list.experiment ? `, in arm ${list.experiment.arm}` : "";
+  const source = list.source === "personal" ? `From model ${list.model}${arm}.` : "Popular items, as a fallback.";
   return h(
     ".thirds",
     card(user ? `History of ${user}` : "An anonymous session", "Newest first.", listOf([...clicked.toReversed(), ...stored], "No events.")),
-    card("Recommended", `${source} Press + to see the list after a click.`, listOf(recommended, "No item is eligible.")),
+    card("Recommended", `${source} + adds an item to the session.`, listOf(recommended, "No item is eligible.")),
     why,
   );
 }

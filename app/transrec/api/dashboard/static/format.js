@@ -7,10 +7,11 @@ const AGES = [["year", 31536000], ["month", 2592000], ["day", 86400], ["hour", 3
 export const count = (value) => Math.round(value).toLocaleString("en");
 export const compact = (value) => value.toLocaleString("en", { notation: "compact", maximumSignificantDigits: 3 });
 export const percent = (fraction, digits = 1) => `${(100 * fraction).toFixed(digits)}%`;
-export const decimal = (value) => value.toFixed(2).replace("-", MINUS);
+export const decimal = (value) => value.toFixed(value && Math.abs(value) < 0.1 ? 3 : 2).replace("-", MINUS);
 export const signed = (value, format = decimal) => (value < 0 ? MINUS : "+") + format(Math.abs(value));
 export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
-export const words = (name) => name[0].toUpperCase() + name.slice(1).replaceAll("_", " ");
+export const words = (name) =>
+  name.replace(/^co_/, "co-").replaceAll("_", " ").replace(/^./, (first) => first.toUpperCase());
 
 export function duration(seconds) {
   if (seconds < 0.9995) return `${Number((1000 * seconds).toPrecision(2))} ms`;

@@ -24,8 +24,7 @@ export async function memory(signal, parameters) {
   return [
     heading("Memory", LEAD),
     h(".slots", slots.map((slot, place) => slotCard(slot, place, attributes))),
-    h(".halves", heatMap(byRating, "rating", String), heatMap(byTime, "time", date)),
-    relationsCard(relations),
+    h(".halves", h(".stack", heatMap(byRating, "rating", String), heatMap(byTime, "time", date)), relationsCard(relations)),
   ];
 }
 
@@ -48,7 +47,7 @@ function heatMap({ overall, groups }, by, nameOf) {
   const title = `Attention by ${by}`;
   if (!groups.length) return card(title, null, h("p.muted", `These events have no ${by}s.`));
   const shift = (weight, slot) => weight - overall[slot];
-  const widest = Math.max(0.01, ...groups.flatMap((group) => group.attention.map(shift).map(Math.abs)));
+  const widest = Math.max(0.05, ...groups.flatMap((group) => group.attention.map(shift).map(Math.abs)));
   const cell = (weight, slot) =>
     h(
       "span.heat",
@@ -59,28 +58,27 @@ function heatMap({ overall, groups }, by, nameOf) {
       },
       percent(weight, 0),
     );
-  const rows = groups.map((group) => [h("span", { title: `${count(group.events)} events` }, nameOf(group.label)), ...group.attention.map(cell)]);
+  const rows = groups.map((group) => [nameOf(group.label), group.attention.map(cell), h("small", count(group.events))].flat());
   return card(
     title,
     "Mean attention on each slot. Blue is above the slot's usual share, and orange below.",
-    h(".heat-map", table([by === "time" ? "From" : "Rating", ...overall.map((_, slot) => `${slot + 1}`)], rows)),
+    h(".heat-map", table([by === "time" ? "From" : "Rating", ...overall.map((_, slot) => `${slot + 1}`), "#Events"], rows)),
   );
 }
 
 function relationsCard({ events, matches }) {
-  const title = "Do like relations share attributes?";
+  const title = "Do similar relations share attributes?";
   if (!matches.length) return card(title, null, h("p.muted", "Import users or items with attributes to find out."));
   const gain = ({ match, chance }) => match - chance;
   const row = (found) => [
-    [found.user_attribute && `User ${found.user_attribute}`, found.item_attribute && `Item ${found.item_attribute}`].filter(Boolean).join(" + "),
+    [found.user_attribute && `user ${found.user_attribute}`, found.item_attribute].filter(Boolean).join(" + "),
     h(".pair", h(".track", h("i", { "--size": found.match })), h(".track", h("i", { "--size": found.chance, "--colour": "var(--baseline)" }))),
     h("b", percent(found.match)),
     percent(found.chance),
-    signed(100 * gain(found), (points) => points.toFixed(1)),
   ];
   return card(
     title,
     `Each of ${count(events)} events is paired with the one whose relation vector is nearest.`,
-    table(["Attribute", "", "#Shared", "#By chance", "#Points"], matches.toSorted((a, b) => gain(b) - gain(a)).slice(0, 10).map(row)),
+    table(["Attribute", "", "#Shared", "#By chance"], matches.toSorted((a, b) => gain(b) - gain(a)).slice(0, 14).map(row)),
   );
 }

@@ -66,7 +66,6 @@ function facts(model) {
     { label: "Baseline (popular)", value: quality.baseline.ndcg, colour: "var(--baseline)" },
   ];
   const origin = model.parent_id ? `from model ${model.parent_id}` : "from scratch";
-  const settings = Object.entries(model.settings).filter(([, value]) => value !== null);
   const { low, high } = quality.ndcg_interval;
   return card(
     `Model ${model.id}`,
@@ -76,7 +75,7 @@ function facts(model) {
     bars(rows, percent),
     h("p.muted", measuredOn(quality)),
     h("h3", "Settings"),
-    h("ul.chips", settings.map(([name, value]) => h("li", `${name} `, h("b", typeof value === "string" ? value : JSON.stringify(value))))),
+    h("ul.chips", Object.entries(model.settings).map(([name, value]) => h("li", `${name} `, h("b", String(value ?? "auto"))))),
   );
 }
 
