@@ -62,7 +62,14 @@ def run_peer(python: Path, script: str, folder: Path, *arguments: str) -> dict[s
     """The runs that a script of benchmarks/peers prints, by peer."""
     if not python.exists():
         raise SystemExit(f"There is no {python}. Make it as benchmarks/peers/requirements.txt says, or name another.")
-    command = [str(python.absolute()), "-m", f"benchmarks.peers.{script}", str(folder.absolute()), *arguments]
+    command = [
+        str(python.absolute()),
+        "-Wignore",
+        "-m",
+        f"benchmarks.peers.{script}",
+        str(folder.absolute()),
+        *arguments,
+    ]
     runs = defaultdict(list)
     for line in subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, check=True).stdout.splitlines():
         run = json.loads(line)

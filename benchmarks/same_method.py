@@ -1,7 +1,8 @@
 """Each method that irspack or implicit has too: the peer at the best of a small grid, and ours.
 
 Ours runs twice: once at the peer's best settings, and once at its defaults, which include a search on held-out
-training events. Time decay is off in both. Pairs are nDCG@10 in percent and seconds to fit.
+training events. The peer's grid is charged for its fits alone, and our search for its scoring too. Time decay is off
+in both. Pairs are nDCG@10 in percent and seconds to fit.
 """
 
 from functools import cache
@@ -15,9 +16,9 @@ from transrec_trainer.registry import create
 
 NO_DECAY = {"slim": {"half_life_days": 0}}
 AS_THE_PEER = {
-    "slim": NO_DECAY["slim"],
-    "ease": {},
-    "rp3beta": {},
+    "slim": NO_DECAY["slim"] | {"damping": 0},
+    "ease": {"damping": 0},
+    "rp3beta": {"by_candidate": True},
     "itemknn": {"similarity": "cosine", "normalise_users": False, "normalise_items": False},
     "bpr": None,  # trained by another optimiser, so the peer's settings mean nothing to it
 }

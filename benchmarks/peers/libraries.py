@@ -6,7 +6,6 @@ Only the fit is timed. The grids use transrec's names for the settings, so that 
 import argparse
 import json
 import time
-import warnings
 from itertools import product
 from pathlib import Path
 
@@ -93,7 +92,6 @@ def main():
     parser.add_argument("split", type=Path)
     parser.add_argument("methods", nargs="*", help="all by default")
     arguments = parser.parse_args()
-    warnings.simplefilter("ignore")
 
     split = Split(arguments.split)
     (users, user_ids), (items, item_ids) = (

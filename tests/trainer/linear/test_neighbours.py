@@ -67,3 +67,12 @@ def test_rp3beta_is_a_damped_walk_on_the_weighted_graph(owned):
     to_users, to_items = matrix.T / matrix.sum(axis=0)[:, None], matrix / matrix.sum(axis=1, keepdims=True).clip(1e-9)
     expected = to_users**0.8 @ to_items**0.8 / matrix.sum(axis=0) ** 0.4
     assert_positive_part(rp3beta_weights(csr_array(matrix), 0.8, 0.4, 30).toarray(), expected)
+
+
+@pytest.mark.parametrize("by_candidate", [False, True])
+def test_rp3beta_keeps_the_largest_weights_out_of_or_into_each_item(owned, by_candidate):
+    every = rp3beta_weights(csr_array(owned), neighbours=30).toarray()
+    kept = rp3beta_weights(csr_array(owned), neighbours=4, by_candidate=by_candidate).toarray()
+    kept, every = (np.sort(weights.T if by_candidate else weights) for weights in (kept, every))
+    assert_allclose(kept[:, -4:], every[:, -4:], atol=1e-6)
+    assert not kept[:, :-4].any()

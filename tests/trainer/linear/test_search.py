@@ -31,19 +31,19 @@ def fits(monkeypatch):
 
 
 def test_the_search_leaves_a_path_that_does_not_pay_and_follows_one_that_does(log, fits):
-    RP3beta(neighbours=60).fit(log, Training())
+    RP3beta(by_candidate=False, neighbours=60).fit(log, Training())
     held_in = len(hold_out(log).train)
     assert fits == [(1.2, held_in), (1.5, held_in), (0.9, held_in), (0, held_in), (0, len(log))]
 
 
 def test_a_setting_that_the_user_gave_is_kept_and_fitted_once(log, fits):
-    RP3beta(neighbours=60, beta=2).fit(log, Training())
+    RP3beta(by_candidate=False, neighbours=60, beta=2).fit(log, Training())
     assert fits == [(2, len(log))]
 
 
 def test_a_large_log_is_fitted_once_with_the_guess(log, fits, monkeypatch):
     monkeypatch.setattr(search, "MAX_EVENTS", 100)
-    RP3beta(neighbours=60).fit(log, Training())
+    RP3beta(by_candidate=False, neighbours=60).fit(log, Training())
     assert fits == [(1.2, len(log))]
 
 

@@ -43,18 +43,14 @@ def test_growing_working_sets_reach_the_optimum(wide):
     assert abs(slope[weights > 0]).max() < 1e-3
 
 
-@pytest.mark.parametrize("common", [1, 10**9])
-def test_looking_up_and_counting_give_the_same_gram_block(wide, monkeypatch, common):
-    mixed = exact(wide, 0.1, 5, neighbours=40)
-    monkeypatch.setattr(solver, "COMMON", common)
-    assert_allclose(exact(wide, 0.1, 5, neighbours=40), mixed, atol=1e-5)
-
-
-def test_the_gram_table_keeps_to_its_size(wide, monkeypatch):
-    monkeypatch.setattr(solver, "TABLE_CELLS", 6000)
+@pytest.mark.parametrize(("rows", "neighbours"), [(0, 40), (50, 40), (50, None)])
+def test_a_gram_table_too_small_for_every_row_keeps_its_size_and_changes_nothing(wide, monkeypatch, rows, neighbours):
+    expected = exact(wide, 0.1, 5, neighbours=neighbours)
+    monkeypatch.setattr(solver, "TABLE_CELLS", 600 * rows)
     monkeypatch.setattr(solver, "TABLE_CELLS_PER_ENTRY", 0)
     table, _ = solver._gram_table(solver.sparse(csr_array(wide)), solver.sparse(csr_array(wide.T)))
-    assert table.shape == (10, 600)
+    assert table.shape == (rows, 600)
+    assert_allclose(exact(wide, 0.1, 5, neighbours=neighbours), expected, atol=1e-5)
 
 
 def test_allowing_every_neighbour_equals_slim(owned):
@@ -76,8 +72,8 @@ def test_a_warm_start_changes_only_the_time(owned):
 
 def test_a_warm_start_is_where_the_descent_begins(owned):
     optimum = exact(owned, 0.5, 2)
-    one_sweep = slim_weights(csr_array(owned), 0.5, 2, neighbours=30, start=csr_array(optimum), tolerance=1e9)
-    assert_allclose(one_sweep.toarray(), optimum, atol=1e-5)
+    cold, warm = (slim_weights(csr_array(owned), 0.5, 2, start=at, tolerance=1e9) for at in (None, csr_array(optimum)))
+    assert abs(warm - optimum).max() < 1e-5 < 1e-3 < abs(cold - optimum).max()
 
 
 def test_every_user_twice_with_doubled_penalties_changes_nothing(owned):

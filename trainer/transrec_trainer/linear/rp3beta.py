@@ -15,16 +15,23 @@ from transrec_trainer.linear.similarity import Measure, nearest
 
 
 def rp3beta_weights(
-    matrix: csr_array, alpha: float = 1.0, beta: float = 0.3, neighbours: int = 200, report: Report = silent
+    matrix: csr_array,
+    alpha: float = 1.0,
+    beta: float = 0.3,
+    neighbours: int = 200,
+    report: Report = silent,
+    by_candidate: bool = False,
 ) -> csr_array:
-    """S[j, i] = Σ over users u of (P(j → u) P(u → i))^alpha / count(i)^beta, the largest of each row.
+    """S[j, i] = Σ over users u of (P(j → u) P(u → i))^alpha / count(i)^beta, with a zero diagonal.
 
-    The matrix is users by items and not negative. The diagonal of S is zero.
+    The matrix is users by items and not negative. Each row of S keeps its largest, or with `by_candidate` each column.
     """
     counts, lengths = matrix.sum(axis=0), matrix.sum(axis=1)
     steps = matrix.power(alpha)
-    to_items = diags_array((lengths + (lengths == 0)) ** -alpha) @ steps
-    return nearest(steps.T, to_items, Measure(counts**alpha, counts**beta), neighbours, report)
+    shared = diags_array((lengths + (lengths == 0)) ** -alpha) @ steps
+    if by_candidate:
+        return nearest(steps.T, shared, Measure(counts**beta, counts**alpha), neighbours, report).T.tocsr()
+    return nearest(steps.T, shared, Measure(counts**alpha, counts**beta), neighbours, report)
 
 
 class RP3beta(Searching):
@@ -36,10 +43,16 @@ class RP3beta(Searching):
     """The power of a candidate's count that its weight is divided by."""
     neighbours: Annotated[int | None, Field(ge=1, le=5000), Range(10, 1000, log=True)] = None
     """How many weights each item keeps."""
+    by_candidate: bool | None = None
+    """Keep the largest weights into each item rather than out of it, which damps popular candidates."""
 
     def choices(self, log: Interactions) -> dict[str, Choice]:
-        return {"beta": Choice(0.3, [[0.45, 0.6], [0.15, 0]]), "neighbours": Choice(200, [[600], [60, 20]])}
+        return {
+            "by_candidate": Choice(False, [[True]]),
+            "beta": Choice(0.3, [[0.45, 0.6], [0.15, 0]]),
+            "neighbours": Choice(200, [[600], [60, 20]]),
+        }
 
     def fit_as_set(self, log: Interactions, report: Report, start: Scorer | None) -> Scorer:
-        neighbours = int(chosen(self.neighbours))
-        return ItemToItemScorer(rp3beta_weights(log.matrix, self.alpha, chosen(self.beta), neighbours, report))
+        beta, neighbours, by_candidate = chosen(self.beta), int(chosen(self.neighbours)), bool(self.by_candidate)
+        return ItemToItemScorer(rp3beta_weights(log.matrix, self.alpha, beta, neighbours, report, by_candidate))

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from transrec.core.arrays import Floats, Rows
+from transrec.core.arrays import Floats, Mask, Rows
 from transrec_trainer.linear.kernels import (
     Chunk,
     Report,
@@ -25,6 +25,9 @@ from transrec_trainer.linear.kernels import (
 )
 
 TOLERANCE = 1e-7
+CHOOSY_SWEEPS = 4
+CHOOSINESS = np.float32(0.4)
+"""In so many first sweeps, a feature enters only if it gains this share of what the best newcomer would."""
 MAX_SWEEPS = 1000
 WORKING_SET = 256
 """Without a cap on neighbours: how many features a column starts with, and the fewest that a round may add."""
@@ -32,7 +35,7 @@ TABLE_CELLS = 2**25
 TABLE_CELLS_PER_ENTRY = 8
 """The table of Gram rows takes 128 MB at most, or in a larger log 32 bytes for each entry of X."""
 COMMON = 32
-"""A feature with fewer users is quicker to count than to look up."""
+"""Where the table cannot hold every row, a feature with fewer users is quicker to count than to look up."""
 ABSENT = -1
 
 
@@ -93,7 +96,8 @@ def solve(
 def _gram_table(by_user: Sparse, by_feature: Sparse) -> tuple[Floats, Rows]:
     users = np.diff(by_feature.starts).astype(np.int64)
     room = max(TABLE_CELLS, TABLE_CELLS_PER_ENTRY * len(by_user.values)) // len(users)
-    common = np.argsort(-users, kind="stable")[: min(room, np.count_nonzero(users >= COMMON))]
+    worth = len(users) if len(users) <= room else np.count_nonzero(users >= COMMON)
+    common = np.argsort(-users, kind="stable")[: min(room, worth)]
     table_row = np.full(len(users), ABSENT, np.int32)
     table_row[common] = np.arange(len(common))
     return gram_rows(by_feature, by_user, common), table_row
@@ -120,7 +124,7 @@ def _solve_columns(problem: Problem, first: int, stop: int, size: int, exact: bo
         for entry in range(start.starts[target], start.starts[target + 1]):
             weights[start.indices[entry]] = 0
         for _ in range(MAX_SWEEPS):
-            _descend(problem, chosen, _gram_block(problem, chosen, last_link), pull, found, tolerance)
+            _descend(problem, chosen, pull, found, last_link, tolerance)
             if not exact:
                 break
             chosen, found, promised = _widen(problem, candidates, chosen, pull, found)
@@ -156,25 +160,27 @@ def _most_promising(problem: Problem, candidates: Rows, pull: Floats, count: int
 
 
 @compiled
-def _gram_block(problem: Problem, chosen: Rows, last_link: Rows) -> Floats:
-    """X'X among the chosen features, with the curvature on its diagonal."""
+def _gram_block(problem: Problem, chosen: Rows, last_link: Rows) -> tuple[Floats, Mask]:
+    """X'X among the chosen features with the curvature on its diagonal, and which of its rows are filled.
+
+    Where the table has every row, each waits for `_look_up`, as most will never be needed.
+    """
     starts, users, values = problem.by_feature
     size = len(chosen)
-    block = np.zeros((size, size), np.float32)
+    block = np.empty((size, size), np.float32)
     rare, n_rare, n_links = np.empty(size, np.uint32), 0, 0
     for place, feature in enumerate(chosen):
         if problem.table_row[feature] == ABSENT:
-            rare[n_rare] = place
+            rare[n_rare], block[place] = place, 0
             n_rare += 1
             n_links += np.int64(starts[feature + 1] - starts[feature])
-        else:
-            known, row = problem.table[problem.table_row[feature]], block[place]
-            for other in range(size):
-                row[other] = known[chosen[other]]
+    if n_rare == 0:
+        return block, np.zeros(size, np.bool_)
+    rare = rare[:n_rare]
     # Each user gets a chain of the rare features met so far, which the next one is paired with.
     link_place, link_value = np.empty(n_links, np.uint32), np.empty(n_links, np.float32)
     link_before, n_links = np.empty(n_links, np.int32), 0
-    for place in rare[:n_rare]:
+    for place in rare:
         row = block[place]
         for entry in range(starts[chosen[place]], starts[chosen[place] + 1]):
             link, value = last_link[users[entry]], values[entry]
@@ -185,38 +191,67 @@ def _gram_block(problem: Problem, chosen: Rows, last_link: Rows) -> Floats:
                 at = np.uint32(link)
                 row[link_place[at]] += value * link_value[at]
                 link = link_before[at]
-    for place in rare[:n_rare]:
+    for order, place in enumerate(rare):
         for entry in range(starts[chosen[place]], starts[chosen[place] + 1]):
             last_link[users[entry]] = ABSENT
-        for other in range(size):
-            block[place, other] = max(block[place, other], block[other, place])
-    for place in range(size):
+        for earlier in rare[:order]:
+            block[earlier, place] = block[place, earlier]
         block[place, place] = problem.curvature[chosen[place]]
-    return block
+    for place, feature in enumerate(chosen):
+        if problem.table_row[feature] != ABSENT:
+            _look_up(problem, chosen, block, place)
+            for other in rare:
+                block[other, place] = block[place, other]
+    return block, np.ones(size, np.bool_)
 
 
 @compiled
-def _descend(problem: Problem, chosen: Rows, block: Floats, pull: Floats, found: Floats, tolerance: float) -> None:
-    """Move the chosen features' weights, in `found`, to their optimum."""
+def _look_up(problem: Problem, chosen: Rows, block: Floats, place: int) -> None:
+    row, known = block[place], problem.table[problem.table_row[chosen[place]]]
+    for other in range(len(row)):
+        row[other] = known[chosen[other]]
+    row[place] = problem.curvature[chosen[place]]
+
+
+@compiled
+def _descend(problem: Problem, chosen: Rows, pull: Floats, found: Floats, last_link: Rows, tolerance: float) -> None:
+    """Move the chosen features' weights, in `found`, to their optimum.
+
+    The first sweeps look up only the features that gain most, which spares many others a rise and a fall.
+    """
     size = len(chosen)
+    block, filled = _gram_block(problem, chosen, last_link)
     slope, reach = np.empty(size, np.float32), np.empty(size, np.float32)
     for place, feature in enumerate(chosen):
-        slope[place], reach[place] = pull[feature] - problem.l1[feature], 1 / block[place, place]
+        slope[place], reach[place] = pull[feature] - problem.l1[feature], 1 / problem.curvature[feature]
     for place in range(size):
         weight = found[place]
         if weight > 0:
+            if not filled[place]:
+                _look_up(problem, chosen, block, place)
+                filled[place] = True
             for other in range(size):
                 slope[other] -= weight * block[place, other]
-    for _ in range(MAX_SWEEPS):
-        moved = 0.0
+    for sweep in range(MAX_SWEEPS):
+        moved, bar = 0.0, np.float32(0)
+        if sweep < CHOOSY_SWEEPS:
+            for place in range(size):
+                if not filled[place] and slope[place] > 0:
+                    bar = max(bar, CHOOSINESS * slope[place] * slope[place] * reach[place])
         for place in range(size):
             step = max(slope[place] * reach[place], -found[place])
-            if step != 0:
-                found[place] += step
-                moved += step * step
-                for other in range(size):
-                    slope[other] -= step * block[place, other]
-        if moved < tolerance:
+            if step == 0:
+                continue
+            if not filled[place]:
+                if step * slope[place] < bar:
+                    continue
+                _look_up(problem, chosen, block, place)
+                filled[place] = True
+            found[place] += step
+            moved += step * step
+            for other in range(size):
+                slope[other] -= step * block[place, other]
+        if moved < tolerance and bar == 0:
             return
 
 
