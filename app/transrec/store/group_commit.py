@@ -10,6 +10,7 @@ from transrec.store.events import Events
 
 MAX_WAITING_EVENTS = 20 * MAX_BATCH
 
+_LOOP_TURNS = 4  # enough to send the answers, read the next requests and check them
 _Request = tuple[Sequence[Event], asyncio.Future[Added]]
 
 
@@ -41,6 +42,9 @@ class GroupCommit:
                 size += len(group[-1][0])
             self._waiting_events -= size
             await self._write(group)
+            # A commit costs as much as ten requests, so first let in those that the loop already has. It never idles.
+            for _ in range(_LOOP_TURNS):
+                await asyncio.sleep(0)
 
     async def _write(self, group: list[_Request]) -> None:
         try:

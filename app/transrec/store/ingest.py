@@ -13,7 +13,7 @@ from transrec.store.erasures import erased, now
 from transrec.store.ledger import Ledger
 from transrec.store.records import RECORD, Records, count_of, records_of, unpack
 from transrec.store.sql import among, as_json, elements, integer_at, sorted_json
-from transrec.store.tables import UNTIMED, event_types, events, items, users
+from transrec.store.tables import UNTIMED, event_types, events, users
 
 EVENT_SCHEMA = pa.schema(
     {
@@ -30,6 +30,7 @@ EVENT_SCHEMA = pa.schema(
 )
 _STORED_AS_SENT = ("rating", "value", "context", "event_id", "recommendation_id")
 
+_MIXERS = np.array([0x1E3779B97F4A7C15, 1, 0x42B2AE3D27D4EB4F])
 _KNOWN_IDS = select(events.c.event_id).where(among(events.c.event_id, "ids"))
 _spans = elements("spans")
 _user, _first, _last = (integer_at(_spans.c.value, literal_column(place)) for place in "012")
@@ -88,9 +89,12 @@ def repeats(user_keys: Rows, records: Records) -> Mask:
     identity = np.stack(
         [records["item"].astype(np.int64) << 16 | records["type"], records["time"].view(np.int64), user_keys]
     )
+    repeated = np.zeros(len(records), bool)
+    hashes = np.sort(_MIXERS @ identity)
+    if (hashes[1:] != hashes[:-1]).all():  # The usual case, for a tenth of the work.
+        return repeated
     order = np.lexsort(identity)
     identity = identity[:, order]
-    repeated = np.zeros(len(records), bool)
     repeated[order[1:]] = (identity[:, 1:] == identity[:, :-1]).all(axis=0)
     return repeated
 
@@ -101,7 +105,8 @@ def _store(ledger: Ledger, batch: pa.Table, times: Rows) -> Mask:
     user_keys = _keys(ledger, users, batch["user_id"])
     records = np.empty(len(batch), RECORD)
     records["time"] = np.where(times == UNTIMED, np.nan, times / 1e6)
-    records["item"] = _keys(ledger, items, batch["item_id"])
+    named = batch["item_id"].combine_chunks().dictionary_encode()
+    records["item"] = ledger.item_keys(named.dictionary)[named.indices.to_numpy()]
     records["type"] = _keys(ledger, event_types, batch["type"].fill_null(""))
     records["rating"] = batch["rating"].to_numpy()
 

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from sqlalchemy import ClauseElement, Connection, Table, bindparam, func, select, update
 
 from transrec.core.arrays import Rows
@@ -41,6 +42,7 @@ class Ledger:
         self.counts: dict[str, int] = dict(zip(counters.c.keys(), self.fetch(_LOCK)[0], strict=True))
         # Random, so that no cache can confuse it with one from before the database was restored.
         self.version = secrets.randbits(63)
+        self._item_ids, self._item_keys = pa.array([], pa.string()), np.zeros(0, np.int32)
 
     @cached_property
     def revision(self) -> int:
@@ -64,6 +66,17 @@ class Ledger:
         if new := [id_ for id_ in ids if id_ not in key_of]:
             key_of.update(zip(new, self.create(table, new).tolist(), strict=True))
         return np.array([key_of[id_] for id_ in ids], np.int32)
+
+    def item_keys(self, ids: pa.Array) -> Rows:
+        """As `keys`. An import meets the same items in every batch, and looks each up once."""
+        keys = self._item_keys
+        places = pc.index_in(ids, self._item_ids).to_numpy(zero_copy_only=False)
+        if (is_unseen := np.isnan(places)).any():
+            unseen = ids.filter(is_unseen)
+            places[is_unseen] = len(keys) + np.arange(len(unseen))
+            self._item_ids = pa.concat_arrays([self._item_ids, unseen])
+            self._item_keys = keys = np.concatenate([keys, self.keys(items, unseen.to_pylist())])
+        return keys[places.astype(int)]
 
     def create(self, table: Table, ids: Sequence[str], **columns: Sequence[object]) -> Rows:
         """Add users, items or event types, and return their keys."""

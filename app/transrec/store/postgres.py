@@ -41,7 +41,7 @@ class Postgres:
         try:
             self._options: dict[str, Any] = _DEFAULTS | conninfo_to_dict(f"postgresql://{url.partition('://')[2]}")
             # After a bare @ or /, part of a password is taken for the host, port or name, which errors quote.
-            well_formed = not any("@" in self._options.get(part, "") for part in ("host", "dbname"))
+            well_formed = not any("@" in str(self._options.get(part)) for part in ("host", "dbname"))
         except psycopg.ProgrammingError:  # Its text quotes the URL.
             well_formed = False
         if not well_formed:

@@ -13,7 +13,7 @@ from transrec.core.errors import InvalidInput
 from transrec.store.driver import BUSY, LOCK_TIMEOUT_SECONDS
 
 _OLDEST = (3, 37)  # Before it, group_concat stopped at a zero byte.
-_ROWS_PER_STATEMENT = 64
+_ROWS_PER_STATEMENT = 256
 _PRAGMAS = f"""
     PRAGMA journal_mode = WAL;
     PRAGMA synchronous = FULL;
@@ -53,23 +53,17 @@ class SQLite:
         return connection.execute(sql, parameters).fetchall()
 
     def insert(self, connection: sqlite3.Connection, table: str, rows: pa.Table) -> None:
-        def statement(count: int) -> str:
-            row = f"({', '.join('?' * rows.num_columns)})"
-            # Without OR FAIL, SQLite journals each statement so as to undo it alone.
-            return f"INSERT OR FAIL INTO {table} ({', '.join(rows.column_names)}) VALUES {', '.join([row] * count)}"
-
-        values: list[Any] = [None] * (len(rows) * rows.num_columns)
-        for place, column in enumerate(rows.columns):
-            # NumPy makes Python objects faster than Arrow. It turns a null number into NaN, which SQLite turns back.
-            values[place :: rows.num_columns] = column.to_numpy().tolist()
-        step = _ROWS_PER_STATEMENT * rows.num_columns
-        whole = len(values) - len(values) % step
-        if whole:
-            connection.executemany(
-                statement(_ROWS_PER_STATEMENT), (values[i : i + step] for i in range(0, whole, step))
-            )
-        if rest := values[whole:]:
-            connection.execute(statement(len(rest) // rows.num_columns), rest)
+        # Without OR FAIL, SQLite journals each statement so as to undo it alone.
+        start = f"INSERT OR FAIL INTO {table} ({', '.join(rows.column_names)}) VALUES "
+        width, row = rows.num_columns, f"({', '.join('?' * rows.num_columns)})"
+        # NumPy makes Python objects faster than Arrow. It turns a null number into NaN, which SQLite turns back.
+        columns = [column.to_numpy() for column in rows.columns]
+        for first in range(0, len(rows), _ROWS_PER_STATEMENT):
+            count = min(_ROWS_PER_STATEMENT, len(rows) - first)
+            values: list[Any] = [None] * (count * width)
+            for place, column in enumerate(columns):
+                values[place::width] = column[first : first + count].tolist()
+            connection.execute(start + ", ".join([row] * count), values)
 
     def refresh_statistics(self, connection: Connection) -> None:
         """Without statistics SQLite takes every table to be large, which gives the right plans."""

@@ -31,7 +31,7 @@ _NAME = TypeAdapter(Name)
 
 @dataclass(slots=True)
 class Entry:
-    attributes: dict[str, AttributeValue]
+    attributes: dict[str, AttributeValue | None]  # as a Change has them
     hidden: bool | None = None
     retired: bool | None = None
 
@@ -51,7 +51,7 @@ class CatalogueFile:
                 raise InvalidInput(f"{path}: more than {MAX_ATTRIBUTES} attributes. Remove some columns.")
             for place, values in zip(others, self._source.values(others), strict=True):
                 self._add_column(place, values, noun)
-        self.entries = {id_: entry for id_, entry in zip(ids, self._entries, strict=True) if entry}
+        self.entries = {id_: entry for id_, entry in zip(ids, self._entries, strict=True) if id_ and entry}
 
         self.report.columns[f"{noun}_id"] = self._source.header[id_column] + (note and f" ({note})")
         if self._kinds:

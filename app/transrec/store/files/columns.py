@@ -110,7 +110,7 @@ class Wanted:
         for field, names in self._names.items():
             if field not in self._chosen:
                 found[field] = next((free.pop(name) for name in names if name in free), None)
-        return {field: place for field in self._names if (place := found.get(field)) is not None}
+        return {field: at for field in self._names if (at := found.get(field)) is not None}
 
     def fits(self, header: Sequence[str]) -> bool:
         return self.match(header).keys() >= set(self.required)

@@ -21,7 +21,7 @@ from transrec.store.files.numbers import Ambiguous, parse_numbers
 from transrec.store.files.options import Options, Progress
 from transrec.store.files.report import FileReport
 from transrec.store.files.source import BATCH_ROWS, ROW, Source
-from transrec.store.files.stage import Reading, Stage, literal, missing, staged
+from transrec.store.files.stage import Reading, Stage, literal, missing, one_ahead, staged
 from transrec.store.files.times import read_times
 from transrec.store.ingest import EVENT_SCHEMA
 from transrec.store.sql import sorted_json
@@ -45,9 +45,11 @@ class EventFile:
         self._sorted = chain(list(islice(reader, 1)), reader)  # The first batch does the sorting, so take it now.
 
     def batches(self) -> Iterator[pa.Table]:
-        for batch in self._sorted:
-            schema = pa.schema(map(EVENT_SCHEMA.field, batch.schema.names))
-            yield self._stage.unguarded(pa.table(batch).cast(schema), *_TEXTS)
+        return one_ahead(map(self._finished, self._sorted))
+
+    def _finished(self, batch: pa.RecordBatch) -> pa.Table:
+        schema = pa.schema(map(EVENT_SCHEMA.field, batch.schema.names))
+        return self._stage.unguarded(pa.table(batch).cast(schema), *_TEXTS)
 
     def _drop_rows_without_ids(self) -> None:
         stage, header = self._stage, self._stage.source.header

@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from transrec.core.errors import InvalidInput
 
-BATCH_ROWS = 100_000
+BATCH_ROWS = 200_000
 MAX_LINE_LENGTH = 2**20
 NOT_UTF8 = "not UTF-8 text. Name the file's encoding, as in --encoding cp1252"
 ROW = "row_index"

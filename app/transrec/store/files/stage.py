@@ -48,7 +48,7 @@ class Stage:
         first = next(batches, pa.schema({ROW: pa.int64(), **dict.fromkeys(columns, pa.string())}).empty_table())
         self.schema = first.schema
         connection.from_arrow(first[:0]).create("raw")
-        for batch in chain([first], _one_ahead(batches)):
+        for batch in chain([first], one_ahead(batches)):
             connection.from_arrow(batch).insert_into("raw")
             self.rows += len(batch)
             progress(f"Reading {source.path.name}", self.rows, None)
@@ -120,8 +120,8 @@ def staged(source: Source, columns: Mapping[str, int], scratch: Path, progress: 
             raise Unavailable(f"No scratch space for {source.path}: {error}. Set TMPDIR to a larger disk.") from None
 
 
-def _one_ahead(batches: Iterator[pa.Table]) -> Iterator[pa.Table]:
-    """Reads the next batch on another core while this one is used."""
+def one_ahead(batches: Iterator[pa.Table]) -> Iterator[pa.Table]:
+    """Makes the next batch on another core while this one is used."""
     with ThreadPoolExecutor(1) as reader:
         coming = reader.submit(next, batches, None)
         while (batch := coming.result()) is not None:
