@@ -10,7 +10,7 @@ from transrec.cli.serve import Port, claim_address
 from transrec.cli.up import run_together, train_first_model
 
 # Any other setting could put made-up events in a real database, or assume a real catalogue.
-_SETTINGS_KEPT = {"TRANSREC_API_KEY", "TRANSREC_ADMIN_KEY", "TRANSREC_LOG_LEVEL", "TRANSREC_ALGORITHM"}
+_SETTINGS_KEPT = {"TRANSREC_API_KEY", "TRANSREC_ADMIN_KEY", "TRANSREC_LOG_LEVEL"}
 
 _REQUESTS = """
 The shop is synthetic, and is deleted when you stop. Get a list, buy something, and see the list follow:
@@ -40,6 +40,6 @@ def demo(port: Port = 8000) -> None:
         files = generate_shop(users=600, items=400, events=15_000, end=time.time()).write(Path(home))
         with open_store() as store:
             run_import(store, files["events"], files["items"], files["users"])
-            train_first_model(store)
+            train_first_model(store, "--set", "epochs=12")  # a quick start matters more here
             curl = 'curl -H "Authorization: Bearer $TRANSREC_API_KEY"' if store.settings.api_key else "curl"
             run_together(store, address, advice=_REQUESTS.format(curl=curl, url=url_of(address), home=home))

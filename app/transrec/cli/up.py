@@ -37,12 +37,14 @@ def up(
         run_together(store, address, workers)
 
 
-def train_first_model(store: "Store") -> None:
+def train_first_model(store: "Store", *options: str) -> None:
     """In a child process, so that the one that goes on to serve never imports torch."""
     if store.models.live_id() is not None or not store.events.last_arrival():
         return
+    print("Training the first model. After an install, this also compiles the numeric kernels, once.", flush=True)
+    command = [sys.executable, "-P", "-m", "transrec", "train", *options]
     # In a session of its own, it hears of a stop once, from here, whichever signal this process got.
-    with subprocess.Popen([sys.executable, "-P", "-m", "transrec", "train"], start_new_session=True) as training:
+    with subprocess.Popen(command, start_new_session=True) as training:
         try:
             failed = training.wait()
         finally:
