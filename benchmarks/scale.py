@@ -85,7 +85,7 @@ def soak(service: Service, store: Store, users: int, items: int, seconds: int) -
     with ThreadPoolExecutor() as pool:
         loading = pool.submit(put_load, service, calls, seconds)
         while not loading.done():
-            time.sleep(SECONDS_BETWEEN_SWAPS)
+            time.sleep(min(SECONDS_BETWEEN_SWAPS, seconds / 2))
             memory.append(megabytes(processes(service)))
             with store.database.transaction() as connection:  # the same files under a new id, so they are loaded anew
                 swapped = str(add_model(connection, live.folder, live, None, Verdict(status="live", reason="Soak.")))
@@ -101,7 +101,7 @@ def soak(service: Service, store: Store, users: int, items: int, seconds: int) -
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    for name, default in (("events", 2_000_000), ("users", 50_000), ("items", 20_000), ("soak", 60)):
+    for name, default in (("events", 2_000_000), ("users", 50_000), ("items", 20_000), ("seconds", 10), ("soak", 60)):
         parser.add_argument(f"--{name}", type=int, default=default)
     parser.add_argument("--minutes", type=float, default=3, help="the training budget")
     parser.add_argument("--algorithm", default="hybrid")
@@ -131,15 +131,15 @@ def main() -> None:
                 f"/users/u{user}/recommendations" for user in np.random.default_rng(0).permutation(size.users)[:50_000]
             ]
             with Service(settings, "--workers", 2) as service:
-                put_load(service, lists[::-1], 10)
+                put_load(service, lists[::-1], size.seconds)
                 row("Memory, two workers", f"{megabytes(processes(service)):,.0f} MB")
             began = time.perf_counter()
             with Service(settings) as service:
                 row("Start-up", f"{time.perf_counter() - began:.1f} s")
-                load = put_load(service, lists[::-1], 5)
+                load = put_load(service, lists[::-1], size.seconds)
                 row("Lists, as fast as it goes", f"{load.rate:,.0f} a second, {load.cpu_us:.0f} µs of CPU each")
                 row("Memory, one worker", f"{megabytes(processes(service)):,.0f} MB")
-                load = put_load(service, lists, 20, connections=50, pause_ms=95)
+                load = put_load(service, lists, 2 * size.seconds, connections=50, pause_ms=95)
                 row(
                     "Lists, paced",
                     f"{load.rate:,.0f} a second, median {load.median_ms:.1f} ms, p99 {load.p99_ms:.1f} ms",

@@ -98,9 +98,8 @@ def main() -> None:
         "A filter that keeps 0.1%": [f"{path}?filter=shelf==%22s7%22" for path in lists],
     }
 
-    print(
-        "| Work | Requests a second | Median ms | p99 ms | Server CPU µs | Ratio |\n| --- | --- | --- | --- | --- | --- |"
-    )
+    print("| Work | Requests a second | Median ms | p99 ms | Server CPU µs | Ratio |")
+    print("| --- | --- | --- | --- | --- | --- |")
 
     def row(work: str, load: Load, ratio: Callable[[Load], str] = lambda _: "") -> Load:
         figures = f"{load.rate:,.0f} | {load.median_ms:.2f} | {load.p99_ms:.1f} | {load.cpu_us:.0f}"

@@ -14,7 +14,7 @@ from transrec.core.ids import Id
 
 Query = TypeVar("Query", bound=BaseModel)
 
-CONTEXT_PAIRS = Field([], description="The circumstances, as sent with events, each as `device:phone`.")
+CONTEXT_PAIRS: list[str] = Field([], description="The circumstances, as sent with events, each as `device:phone`.")
 """How a query's context is documented."""
 
 _LONGEST_REMEMBERED = 300

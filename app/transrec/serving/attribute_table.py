@@ -34,7 +34,7 @@ class Column:
         return np.array([value for value in self.values if type(value) in (int, float)], np.float64)
 
     @cached_property
-    def holding(self) -> dict[tuple[str, AttributeValue], list[int]]:
+    def holding(self) -> dict[tuple[str, int | float | str], list[int]]:
         """By kind and single value: the codes of the values that equal it, or are lists that hold it."""
         codes = defaultdict(list)
         for code, value in enumerate(self.values):

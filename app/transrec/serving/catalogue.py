@@ -79,7 +79,7 @@ class Catalogue:
 
     @cached_property
     def attributes_digest(self) -> bytes:
-        return sha256(np.trim_zeros(self.stamps, "b")).digest()
+        return sha256(np.trim_zeros(self.stamps, "b").data).digest()
 
     @cached_property
     def digest(self) -> bytes:

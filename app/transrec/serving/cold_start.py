@@ -30,7 +30,7 @@ class ColdItems:
         self.rows = np.flatnonzero(self._stand_ins[:-1] == UNKNOWN).astype(np.int32)
 
         # An item that is like no other is taken for one of the least known. So each has a slot of neighbours.
-        described = self.rows[likeness.described.take(self.rows, mode="clip")]
+        described = self.rows[likeness.described.take(self.rows, mode="clip")] if len(trained) else NO_ROWS
         self._slots = np.where(self._stand_ins == UNKNOWN, _UNDESCRIBED, _TRAINED).astype(np.int32)
         least_known = np.resize(trained[np.argsort(counts[trained], kind="stable")[:NEIGHBOURS]], NEIGHBOURS)
         self._neighbours = np.tile(least_known, (2 + len(described), 1))

@@ -44,7 +44,7 @@ class Explanation(TypedDict):
 def explain(view: View, user: User | None, asked: ExplainOptions) -> Explanation:
     row, at = view.catalogue.row_of[asked.item_id], asked.time()
     item, session = np.array([row], np.int32), History.of(view.catalogue.rows(asked.history), at)
-    history = joined(user and user.history, session)
+    history = joined(user.history, session) if user else session
     taste = taste_of(view, user, history, at, asked.context)
     score = float(taste.scores(item)[0])
     parts, translation, because = {"popularity": score}, None, []

@@ -15,7 +15,7 @@ from transrec.core.errors import InvalidInput
 from transrec.serving.attribute_table import KIND_OF, AttributeTable, Column
 
 MAX_DEPTH = 20
-MAX_FACTOR = 1e6
+MAX_FACTOR = 1000
 
 GRAMMAR = r"""
 ?any: all ("or"i all)*
@@ -94,7 +94,7 @@ def parse_boost(text: str) -> Boost:
     except ValueError:
         pass
     raise InvalidInput(
-        f"boost: give a factor from {1 / MAX_FACTOR:f} to {MAX_FACTOR:.0f}, a colon and a filter, such as 2:on_sale."
+        f"boost: give a factor from {1 / MAX_FACTOR} to {MAX_FACTOR}, a colon and a filter, such as 2:on_sale."
     )
 
 

@@ -54,6 +54,8 @@ class Live:
 
         self._catalogue = Catalogue(parse_filter(settings.filter, "TRANSREC_FILTER") if settings.filter else None)
         self.follow_items()
+        if self._catalogue.offered.any() and not self._catalogue.eligible.count:
+            log.warning("No item meets TRANSREC_FILTER, so every list is empty. Check its attributes' names and types.")
         self._likeness = Likeness(self._catalogue)
         self.follow_models()
         if self.model_error:
@@ -113,10 +115,9 @@ class Live:
             changes, revision = self._store.items.changed(self._catalogue.revision)
             if changes:
                 catalogue = self._catalogue.updated(changes, revision)
-                catalogue.digest  # noqa: B018 - worked out here, and not by the next request
                 with self._swapping:
                     self._catalogue = catalogue
-                    self.views = {model_id: view.but(catalogue=catalogue) for model_id, view in self.views.items()}
+                    self.views = {key: view.but(catalogue=catalogue).prepared() for key, view in self.views.items()}
             self._items_read_at = began
 
     def follow_models(self) -> None:
@@ -124,7 +125,9 @@ class Live:
         live_id = self._store.models.live_id()
         if live_id is not None:
             if self._try(live_id):
-                self.model_id, self.model_error = live_id, None
+                with self._swapping:
+                    if live_id in self.views:  # a spare one may have just been dropped
+                        self.model_id, self.model_error = live_id, None
             else:
                 self.model_error = f"Model {live_id} is live but could not be loaded. {self._failures[live_id][1]}"
         for model_id in self.splitter.model_ids:
@@ -167,7 +170,7 @@ class Live:
                 model_id=model_id,
                 model=model,
                 origin=f"{folder} {self._setup}",
-                prefilter=model.index and Prefilter(model.index),
+                prefilter=Prefilter(model.index) if model.index else None,
                 space=None if vectors is None else ItemSpace(vectors),
                 trend_line=line,
                 catalogue=catalogue,
@@ -179,7 +182,7 @@ class Live:
             warm_up(view)
             with self._swapping:
                 spare = [other for other in self.views if other not in self._in_use()][:-_SPARE_MODELS]
-                view = view.but(catalogue=self._catalogue)
+                view = view.but(catalogue=self._catalogue).prepared()
                 self.views = {other: kept for other, kept in self.views.items() if other not in spare} | {
                     model_id: view
                 }
@@ -189,7 +192,7 @@ class Live:
         with self._swapping:
             view = self.views.get(model_id)
             if view and changes.get("arrival", inf) > view.arrival:
-                self.views = self.views | {model_id: view.but(**changes)}
+                self.views = self.views | {model_id: view.but(**changes).prepared()}
 
     def _follow_likeness_at_leisure(self) -> None:
         if monotonic() >= self._likeness_due:

@@ -92,12 +92,10 @@ class Listing:
         if subject.kind == "alike":
             return [Alike(view, named[0])]
         if subject.kind == "together" or (subject.kind == "assortment" and subject.items):
-            tastes = [taste_of(view, None, History.of([row], at), at, context) for row in named]
+            tastes = [taste_of(view, None, History.of([row], at), at, context) for row in named.tolist()]
         elif subject.items:
-            user = self._users[0] if self._users else None
-            tastes = [
-                taste_of(view, user, joined(user and user.history_until(pin), History.of(named, at)), at, context)
-            ]
+            user, session = next(iter(self._users), None), History.of(named, at)
+            tastes = [taste_of(view, user, joined(user.history_until(pin), session) if user else session, at, context)]
         else:
             tastes = [taste_of(view, user, user.history_until(pin), at, context) for user in self._users]
         return [taste for taste in tastes if taste.personal] or [Popular(view)]

@@ -1,5 +1,8 @@
 """FAISS finds the items near a probe, so that only those need an exact score."""
 
+# FAISS's type stubs lack the forms that its Python wrappers add.
+# mypy: disable-error-code="attr-defined, call-arg, arg-type"
+
 import faiss
 import numpy as np
 

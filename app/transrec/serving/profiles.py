@@ -31,8 +31,6 @@ def taste_of(view: View, user: User | None, history: History, at: float, context
     return Popular(view)
 
 
-def joined(first: History | None, second: History) -> History:
-    if first is None:
-        return second
+def joined(first: History, second: History) -> History:
     columns = (np.concatenate((getattr(first, name), getattr(second, name))) for name in History.__slots__)
     return History(*columns)

@@ -98,7 +98,8 @@ class Recommender:
 
     async def explain(self, asked: ExplainOptions) -> Explanation:
         user = await self._known_user(asked.user_id) if asked.user_id else None
-        view = await self._view(user and self._live.splitter.assign(user.stored.user_id), asked.item_id)
+        assignment = self._live.splitter.assign(user.stored.user_id) if user else None
+        view = await self._view(assignment, asked.item_id)
         slow = len(view.catalogue) > _LARGE_CATALOGUE or (user is not None and len(user.history) > _LONG_HISTORY)
         return await _run(lambda: explain(view, user, asked), slow)
 

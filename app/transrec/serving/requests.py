@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from typing_extensions import TypedDict
 
 from transrec.core.attributes import Attributes, CheckedContext, Name
+from transrec.core.errors import InvalidInput
 from transrec.core.ids import Id
 
 MAX_N = 1_000
@@ -71,7 +72,7 @@ class ExplainOptions(Circumstances):
     @model_validator(mode="after")
     def _names_someone(self) -> Self:
         if self.user_id is None and not self.history:
-            raise ValueError("give `user_id`, `history` or both")
+            raise InvalidInput("user_id: give it, `history` or both.")
         return self
 
 

@@ -53,7 +53,13 @@ class View:
     def but(self, **changes: Any) -> Self:
         """A changed view, whose trends cover its catalogue."""
         size = len(changes.get("catalogue", self.catalogue))
-        return replace(self, **changes | {"trends": covering(changes.get("trends", self.trends), size)})
+        changes["trends"] = covering(changes.get("trends", self.trends), size)
+        return replace(self, **changes)
+
+    def prepared(self) -> Self:
+        """Do now the work over the whole catalogue that would otherwise hold up the next request."""
+        _ = self.digest, self.bestsellers, self.rising, self.trends.leaders
+        return self
 
     @cached_property
     def model_name(self) -> str | None:
@@ -63,8 +69,8 @@ class View:
     def digest(self) -> bytes:
         """Two views with the same digest give the same lists, on any replica."""
         digest = sha256(f"{self.model_id} {self.origin} {self.arrival}".encode())
-        for part in (self.catalogue.digest, self.likeness.digest, self.trends.levels[: len(self.catalogue)].ravel()):
-            digest.update(part)
+        digest.update(self.catalogue.digest + self.likeness.digest)
+        digest.update(self.trends.levels[: len(self.catalogue)].ravel().data)
         return digest.digest()
 
     @cached_property
