@@ -34,12 +34,20 @@ RECIPE = {
     "learning_rate": 0.001,
     "batches": 10,
     "negatives": 1,
+    "averaging": 0,
     "epochs": 500,
     "patience": 50,
     "check_every": 10,
     "development_users": 10**9,
 }
-OWN_SETTINGS = {"bpr": {"l2": 0.005}, "cml": {"margin": 0.2}, PAPER: {"margin": 0.2, "slots": 20}}
+OWN_SETTINGS = {
+    "bpr": {"l2": 0.005},  # the paper gives no weight
+    "gmf": {"l2": 0},
+    "mlp": {"l2": 0, "dropout": 0, "prior_items": 0},
+    "neumf": {"l2": 0, "dropout": 0, "prior_items": 0},
+    "cml": {"margin": 0.2},
+    PAPER: {"margin": 0.2, "slots": 20},
+}
 VARIANTS = {"no early stop": {"patience": 0}, "own r for the negative": {"own_relation": True}}
 OUR_DEFAULTS = "our defaults"
 

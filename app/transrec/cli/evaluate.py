@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from transrec.cli.common import open_store
-from transrec.cli.models import print_table as print_table
+from transrec.cli.models import print_table
 from transrec.cli.train import Device, parse_settings
 from transrec.core.errors import InvalidInput, TrainingFailed
 

@@ -13,7 +13,7 @@ from transrec.core.trends import Trends
 from transrec_trainer.neural.bpr import BPRNet
 from transrec_trainer.neural.cml import MetricNet
 from transrec_trainer.neural.net import Adam
-from transrec_trainer.neural.neumf import GMFNet, MLPNet, NeuMFNet
+from transrec_trainer.neural.neumf import GMFNet
 from transrec_trainer.neural.pairs import Pairs
 from transrec_trainer.neural.products import plain_products, products
 from transrec_trainer.neural.transrec_paper import PaperNet
@@ -39,7 +39,7 @@ def scrambled(net):
     random = torch.Generator().manual_seed(0)
     for weights in net.parameters():
         torch.nn.init.normal_(weights, std=0.5, generator=random)
-    return net.requires_grad_(False)
+    return net.eval().requires_grad_(False)
 
 
 def profile_of(user):
@@ -110,8 +110,8 @@ def test_gmf_with_unit_weights_is_the_dot_product():
     torch.testing.assert_close(net(EVERYONE, EVERYTHING), net.items @ net.users.T)
 
 
-def test_the_mlps_two_halves_are_one_layer_over_the_joined_vectors():
-    net = scrambled(MLPNet(USERS, ITEMS, DIM))
+def test_the_mlps_two_halves_are_one_layer_over_the_joined_vectors(pairs):
+    net = scrambled(create("mlp", {"dim": DIM}).net(pairs))
     joined = torch.cat([net.users.expand(ITEMS, -1, -1), net.items[EVERYTHING]], -1)
     first = joined @ torch.cat([net.user_half.weight, net.item_half.weight], 1).T + net.item_half.bias
     plain = net.output(net.third(net.second(first.relu()).relu()).relu())[..., 0]
@@ -119,15 +119,21 @@ def test_the_mlps_two_halves_are_one_layer_over_the_joined_vectors():
 
 
 @pytest.mark.parametrize(("silenced", "left"), [("gmf", "mlp"), ("mlp", "gmf")])
-def test_neumf_with_one_branch_silenced_is_the_other(silenced, left):
-    net = scrambled(NeuMFNet(USERS, ITEMS, DIM))
+def test_neumf_with_one_branch_silenced_is_the_other(pairs, silenced, left):
+    net = scrambled(create("neumf", {"dim": DIM, "l2": 0}).net(pairs))
     for weights in getattr(net, silenced).output.parameters():
         weights.zero_()
     torch.testing.assert_close(net(EVERYONE, EVERYTHING), getattr(net, left)(EVERYONE, EVERYTHING))
 
 
-def test_the_logit_loss_is_binary_cross_entropy(batch):
-    net = scrambled(NeuMFNet(USERS, ITEMS, DIM))
+def test_a_short_history_leans_on_the_vector_of_a_new_user(pairs):
+    alone, mixed = (scrambled(create("mlp", {"prior_items": n}).net(pairs)).scorer(pairs) for n in (0, 3))
+    assert mixed.users.dtype == np.float32
+    np.testing.assert_allclose(mixed.users[0], (alone.users[0] + 3 * alone.new_user([0])) / 4, atol=1e-5)
+
+
+def test_the_logit_loss_is_binary_cross_entropy(pairs, batch):
+    net = scrambled(create("neumf", {"dim": DIM, "l2": 0}).net(pairs))
     logits = net(*batch)
     labels = torch.tensor([[1.0], [0], [0]]).expand_as(logits)
     torch.testing.assert_close(net.loss(*batch), torch.nn.functional.binary_cross_entropy_with_logits(logits, labels))
@@ -160,7 +166,7 @@ def test_fisms_losses_follow_the_paper(pairs, batch, loss):
 
 @pytest.mark.parametrize("name", ["bpr", "cml", "transrec-paper", "gmf", "mlp", "neumf", "fism"])
 def test_served_scores_rank_as_torchs_do_and_their_parts_add_up(name, pairs):
-    net = scrambled(create(name, {"dim": DIM}).net(pairs))
+    net = scrambled(create(name, {"dim": DIM} | ({"prior_items": 0} if name in ("mlp", "neumf") else {})).net(pairs))
     scorer, rows = net.scorer(pairs), np.arange(ITEMS, dtype=np.int32)
     for user, expected in enumerate(net(EVERYONE, EVERYTHING).T.numpy()):
         query = scorer.encode(profile_of(user))

@@ -2,11 +2,12 @@
 
 from typing import ClassVar
 
+from pydantic import NonNegativeInt, PositiveInt
 from torch import Tensor
 from torch.nn.functional import softplus
 
 from transrec.serving.scorers.dot import DotScorer
-from transrec_trainer.neural.loop import Penalty, SampledAlgorithm
+from transrec_trainer.neural.loop import Negatives, Penalty, Rate, SampledAlgorithm
 from transrec_trainer.neural.net import Net, exported, table
 from transrec_trainer.neural.pairs import Pairs
 from transrec_trainer.neural.products import products
@@ -33,7 +34,11 @@ class BPR(SampledAlgorithm):
 
     name: ClassVar[str] = "bpr"
 
-    l2: Penalty = 0.005
+    learning_rate: Rate = 0.02
+    negatives: Negatives = 2
+    epochs: PositiveInt = 30
+    patience: NonNegativeInt = 4
+    l2: Penalty = 0.01
 
     def net(self, pairs: Pairs) -> Net:
         return BPRNet(pairs.n_users, pairs.n_items, self.dim, self.l2)

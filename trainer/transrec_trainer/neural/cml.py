@@ -15,7 +15,7 @@ from transrec_trainer.neural.pairs import Pairs
 from transrec_trainer.neural.products import products
 
 Margin = Annotated[
-    float, Field(gt=0, description="How much nearer an owned item must be, in squared distance."), Range(0.1, 1)
+    float, Field(gt=0, description="How much nearer an owned item must be, in squared distance."), Range(0.1, 2)
 ]
 
 
@@ -25,8 +25,7 @@ class MetricNet(Net):
         self.users, self.items, self.margin = table(n_users, dim), table(n_items, dim), margin
 
     def forward(self, users: Tensor, items: Tensor) -> Tensor:
-        pq, pp, qq = products(self.users, users, self.items, items)
-        return 2 * pq - pp - qq
+        return -products(self.users, users, self.items, items).distances
 
     def loss(self, users: Tensor, items: Tensor) -> Tensor:
         return self.hinge(-self(users, items))
@@ -51,7 +50,7 @@ class CML(SampledAlgorithm):
 
     name: ClassVar[str] = "cml"
 
-    margin: Margin = 0.5
+    margin: Margin = 1.0
 
     def net(self, pairs: Pairs) -> Net:
         return MetricNet(pairs.n_users, pairs.n_items, self.dim, self.margin)

@@ -29,7 +29,7 @@ class FISMNet(Net):
         shifts = torch.repeat_interleave(self.pairs.starts[users] - offsets, counts)
         histories = self.pairs.items[shifts + torch.arange(len(shifts), device=users.device)]
         sums = embedding_bag(histories, self.owned, offsets, mode="sum")
-        affinity = products(sums, torch.arange(len(users), device=users.device), self.items, items).pq
+        affinity = products(sums, None, self.items, items).pq
         return self._scale(counts) * affinity + look_up(self.item_bias, items)
 
     def training_scores(self, users: Tensor, items: Tensor) -> tuple[Tensor, Tensor]:

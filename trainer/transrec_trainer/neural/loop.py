@@ -25,6 +25,10 @@ Batches = Annotated[int, Field(ge=1, description="Steps in an epoch: a count, no
 Negatives = Annotated[
     int, Field(ge=1, le=64, description="Unowned items drawn for each owned one."), Range(1, 10, log=True)
 ]
+Averaging = Annotated[
+    float,
+    Field(ge=0, lt=1, description="The model averages epochs' weights; each counts this share of the next."),
+]
 Penalty = Annotated[
     float, Field(ge=0, description="The weight of the L2 penalty on a batch's vectors."), Range(1e-5, 0.1, log=True)
 ]
@@ -44,6 +48,7 @@ class SampledAlgorithm(Algorithm):
     learning_rate: Rate = 0.01
     batches: Batches = 10
     negatives: Negatives = 1
+    averaging: Averaging = 0.7
     epochs: PositiveInt = 100
     """The most epochs."""
     patience: NonNegativeInt = 8
@@ -70,9 +75,8 @@ class SampledAlgorithm(Algorithm):
         if not (self.patience and len(development)):
             return self._train(pairs, self.epochs, training), self.epochs
         pairs = Pairs(development.rest, training.device, self.seed)
-        net = self._new_net(pairs, training)
-        best, best_epoch, best_weights = -1.0, 0, net.state_dict()
-        for epoch, loss in self._epochs(net, pairs, self.epochs):
+        best, best_epoch, best_weights = -1.0, 0, {}
+        for epoch, loss, net in self._epochs(pairs, self.epochs, training):
             figures = {"loss": loss}
             if epoch % self.check_every == 0 or epoch == self.epochs:
                 figures["ndcg"] = ndcg = development.ndcg(net)
@@ -86,13 +90,13 @@ class SampledAlgorithm(Algorithm):
         return net.scorer(pairs), best_epoch
 
     def _train(self, pairs: Pairs, epochs: int, training: Training) -> Scorer:
-        net = self._new_net(pairs, training)
-        for epoch, loss in self._epochs(net, pairs, epochs):
+        for epoch, loss, net in self._epochs(pairs, epochs, training):  # noqa: B007
             training.progress.report(self.name, epoch / epochs, loss=loss)
         return net.scorer(pairs)
 
-    def _epochs(self, net: Net, pairs: Pairs, count: int) -> Iterator[tuple[int, float]]:
-        """Train, yielding each epoch's number and mean loss. Only reading that loss waits for the device."""
+    def _epochs(self, pairs: Pairs, count: int, training: Training) -> Iterator[tuple[int, float, Net]]:
+        """Yield each epoch's number, its mean loss and the averaged net. Only reading the loss waits for the device."""
+        net, averaged = self._new_net(pairs, training), self._new_net(pairs, training).eval().requires_grad_(False)
         optimiser = Adam(net, self.learning_rate)
         for epoch in range(1, count + 1):
             losses = []
@@ -104,7 +108,9 @@ class SampledAlgorithm(Algorithm):
             mean = float(torch.stack(losses).mean())
             if not np.isfinite(mean):
                 raise TrainingFailed(f"{self.name} diverged in epoch {epoch}. Lower its learning_rate.")
-            yield epoch, mean
+            for average, weights in zip(averaged.parameters(), net.parameters(), strict=True):
+                average.lerp_(weights.detach(), (1 - self.averaging) / (1 - self.averaging**epoch))
+            yield epoch, mean, averaged
 
     def _new_net(self, pairs: Pairs, training: Training) -> Net:
         with torch.random.fork_rng(devices=[]):

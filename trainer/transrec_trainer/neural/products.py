@@ -20,9 +20,16 @@ class Products(NamedTuple):
     pp: Tensor  # (batch,)
     qq: Tensor  # (candidates, batch)
 
+    @property
+    def distances(self) -> Tensor:
+        """Squared."""
+        return self.pp - 2 * self.pq + self.qq
 
-def products(p: Tensor, p_rows: Tensor, q: Tensor, q_rows: Tensor) -> Products:
-    """For rows (batch,) of p and rows (candidates, batch) of q."""
+
+def products(p: Tensor, p_rows: Tensor | None, q: Tensor, q_rows: Tensor) -> Products:
+    """For rows (batch,) of p, or all of them, and rows (candidates, batch) of q."""
+    if p_rows is None:
+        p_rows = torch.arange(len(p), device=p.device)
     return Products(*_Fused.apply(p, p_rows, q, q_rows)) if p.is_cpu else plain_products(p, p_rows, q, q_rows)
 
 

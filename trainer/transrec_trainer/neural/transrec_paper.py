@@ -9,9 +9,10 @@ from transrec.serving.scorers.base import Scorer
 from transrec.serving.scorers.keyed_translation import KeyedTranslationScorer
 from transrec_trainer.algorithm import Range
 from transrec_trainer.neural.cml import Margin, MetricNet
-from transrec_trainer.neural.loop import SampledAlgorithm
+from transrec_trainer.neural.loop import Averaging, Negatives, Rate, SampledAlgorithm
 from transrec_trainer.neural.net import Net, exported, look_up, table
 from transrec_trainer.neural.pairs import Pairs
+from transrec_trainer.neural.products import products
 
 
 class PaperNet(MetricNet):
@@ -24,11 +25,15 @@ class PaperNet(MetricNet):
 
     def forward(self, users: Tensor, items: Tensor) -> Tensor:
         p, q = look_up(self.users, users), look_up(self.items, items)
-        return -_distances(p + self.relation(p, q), q)
+        gaps = p + self.relation(p, q) - q
+        return -(gaps * gaps).sum(-1)
 
     def loss(self, users: Tensor, items: Tensor) -> Tensor:
-        p, q = look_up(self.users, users), look_up(self.items, items)
-        return self.hinge(_distances(p + self.relation(p, q if self.own_relation else q[0]), q))
+        if self.own_relation:
+            return super().loss(users, items)
+        p = look_up(self.users, users)
+        translated = p + self.relation(p, look_up(self.items, items[0]))
+        return self.hinge(products(translated, None, self.items, items).distances)
 
     def scorer(self, pairs: Pairs) -> Scorer:
         return KeyedTranslationScorer(
@@ -41,11 +46,6 @@ class PaperNet(MetricNet):
         )
 
 
-def _distances(points: Tensor, items: Tensor) -> Tensor:
-    gaps = items - points
-    return (gaps * gaps).sum(-1)
-
-
 class TransRecPaper(SampledAlgorithm):
     """Tay, Luu and Hui, "Translational Recommender Networks". CML with the distance ‖p + r − q‖².
 
@@ -56,8 +56,11 @@ class TransRecPaper(SampledAlgorithm):
 
     name: ClassVar[str] = "transrec-paper"
 
-    margin: Margin = 0.5
-    slots: Annotated[int, Field(ge=1, le=256), Range(5, 100, log=True)] = 20
+    learning_rate: Rate = 0.005
+    negatives: Negatives = 4
+    averaging: Averaging = 0
+    margin: Margin = 0.8
+    slots: Annotated[int, Field(ge=1, le=256), Range(5, 100, log=True)] = 5
     """Rows of the memory."""
     own_relation: bool = False
     """Train each unowned item with its own r, which the paper does not."""

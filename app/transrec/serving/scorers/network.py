@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from transrec.core.arrays import Floats, Rows
 from transrec.core.profile import Profile
@@ -54,8 +53,3 @@ class NetworkScorer(UserVectors, Scorer[Floats]):
 
     def _factors(self, query: Floats, rows: Rows) -> Floats:
         return self.item_factors.take(rows, 0) @ query[len(self.second) :]
-
-
-def mean_of_owners(users: Floats, matrix: csr_array) -> Floats:
-    """For each item, the mean vector of the users who own it, or 0 where there are none."""
-    return (matrix.T @ users) / np.maximum(matrix.sum(0), 1)[:, None]
