@@ -21,6 +21,7 @@ from transrec.synthetic import generate_shop
 from transrec_trainer.job import train_now
 from transrec_trainer.registry import ALGORITHMS, algorithm_class
 
+EXPERIMENT = {"name": "ab", "arms": [{"name": "a", "model": "1"}, {"name": "b", "control": True}]}
 SMALL = {"epochs": 2, "dim": 8}
 RECORDS = ["/users/u1/events", "/users/u2/events", "/users/u2", "/items/i3", "/items/new", "/jobs/1", "/experiments/ab"]
 LISTS = [f"/users/{user}/recommendations?n=1000&at=2025-01-02T00:00:00Z" for user in ("u1", "stranger")]
@@ -67,9 +68,6 @@ def fill(home, scratch):
         ]:
             client.request(method, path, json=body).raise_for_status()
     return models
-
-
-EXPERIMENT = {"name": "ab", "arms": [{"name": "a", "model": "1"}, {"name": "b", "control": True}]}
 
 
 def main():
