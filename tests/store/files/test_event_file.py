@@ -143,6 +143,16 @@ def test_options_name_what_the_file_does_not(load, store):
     assert (report.columns["user_id"], report.columns["timestamp"]) == ("who", "at (day-first)")
 
 
+@pytest.mark.parametrize(
+    ("form", "times"), [("spreadsheet", ("35514.4375", "35522")), ("%y%m%d %Hh%M", ("970325 10h30", "970402 00h00"))]
+)
+def test_a_date_format_reads_what_the_column_does_not_settle(load, store, form, times):
+    with pytest.raises(InvalidInput, match="--date-format: '%Q'"):
+        load(with_times(*times), date_format="%Q")
+    load(with_times(*times), date_format=form)
+    assert stored(store) == EXPECTED
+
+
 def test_money_may_have_a_sign_and_thousands(load, store):
     load('user,item,amount\nu,a,"€1.234,50"\nu,b,"-2,5"\nu,c,NULL\n')
     assert stored(store, "value") == [(1234.5,), (-2.5,), (None,)]

@@ -5,7 +5,7 @@ from datetime import date, time
 from decimal import Decimal
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import pyarrow as pa
 from pydantic import TypeAdapter, ValidationError
@@ -34,6 +34,14 @@ class Entry:
     attributes: dict[str, AttributeValue | None]  # as a Change has them
     hidden: bool | None = None
     retired: bool | None = None
+
+
+class _Opened(NamedTuple):
+    source: Source
+    id_column: int
+    rows: list[int]
+    ids: list[str | None]  # by row
+    note: str  # on how the ids were read
 
 
 class CatalogueFile:
@@ -130,14 +138,11 @@ class CatalogueFile:
 def read_ids(path: Path, noun: Noun) -> list[str]:
     """The distinct ids in a file, in its order."""
     with TemporaryDirectory(prefix="transrec-") as scratch:
-        ids = _open(path, noun, Options(), Path(scratch), lambda *_: None)[3]
+        ids = _open(path, noun, Options(), Path(scratch), lambda *_: None).ids
     return list(dict.fromkeys(filter(None, ids)))
 
 
-def _open(
-    path: Path, noun: Noun, options: Options, scratch: Path, progress: Progress
-) -> tuple[Source, int, list[int], list[str | None], str]:
-    """The source, the position of its ids, each row's number and id, and a note on how the ids were read."""
+def _open(path: Path, noun: Noun, options: Options, scratch: Path, progress: Progress) -> _Opened:
     name = f"{noun}_id"
     wanted = Wanted.catalogue(name, options.columns)
     source = open_source(path, wanted, options, scratch)
@@ -149,13 +154,8 @@ def _open(
         reading = read_id_column(stage, name)
         stage.parse({name: reading})
         table = stage.connection.sql(f"SELECT {ROW}, {name} FROM parsed ORDER BY {ROW}").to_arrow_table()
-        return (
-            source,
-            columns[name],
-            table[ROW].to_pylist(),
-            stage.unguarded(table, name)[name].to_pylist(),
-            reading.note,
-        )
+        ids = stage.unguarded(table, name)[name].to_pylist()
+        return _Opened(source, columns[name], table[ROW].to_pylist(), ids, reading.note)
 
 
 def _flag(value: object) -> bool:

@@ -2,9 +2,10 @@
 
 import csv
 from collections.abc import Iterator, Mapping
-from itertools import islice
+from io import StringIO
+from itertools import chain, islice
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +18,7 @@ from transrec.store.files.columns import Wanted
 from transrec.store.files.header import SAMPLE_ROWS, filled
 from transrec.store.files.layout import read_layout
 from transrec.store.files.options import Options
-from transrec.store.files.source import MAX_LINE_LENGTH, NOT_UTF8, ROW, Source, lines_of, open_text, too_long
+from transrec.store.files.source import MAX_LINE_LENGTH, NOT_UTF8, ROW, Source, blocks_of
 
 _PLAIN: dict[str, Any] = {"encoding": "utf-8", "errors": "surrogateescape", "newline": ""}
 
@@ -33,15 +34,18 @@ class Delimited(Source):
     def __init__(self, path: Path, wanted: Wanted, options: Options, scratch: Path) -> None:
         self.path = path
         self._copy = scratch / "rows.csv"
-        with open_text(path, options.encoding) as text, self._copy.open("w", **_PLAIN) as copy:
-            sample = list(islice(lines_of(text, path), SAMPLE_ROWS))
-            if sample and "\0" in sample[0]:
-                raise InvalidInput(
-                    f"{path}: not {options.encoding} text. If it is Excel's Unicode text, pass --encoding utf-16. "
-                    "Otherwise give it its own extension: .parquet, .xlsx or .gz."
-                )
-            self._layout = layout = read_layout(path, sample, wanted, options.header)
-            self._write_copy("".join(sample[layout.lines_above :]), text, copy)
+        blocks = blocks_of(path, options.encoding, newline="")
+        first = next(blocks, "")
+        sample = list(islice(StringIO(first, newline=""), SAMPLE_ROWS))
+        if sample and "\0" in sample[0]:
+            raise InvalidInput(
+                f"{path}: not {options.encoding} text. If it is Excel's Unicode text, pass --encoding utf-16. "
+                "Otherwise give it its own extension: .parquet, .xlsx or .gz."
+            )
+        self._layout = layout = read_layout(path, sample, wanted, options.header)
+        with self._copy.open("w", **_PLAIN) as copy:
+            below_header = first[sum(map(len, sample[: layout.lines_above])) :]
+            copy.writelines(map(layout.single, chain([below_header], blocks)))
         self.header, self.delimiter = list(layout.header), layout.delimiter
         if layout.spaced:
             self._drop_spaces()
@@ -62,19 +66,6 @@ class Delimited(Source):
     def place(self, row: int) -> str:
         whole = (line for line, cells in self._rows(strict=False) if len(cells) == self._layout.width)
         return f"line {next(islice(whole, row, None))}"
-
-    def _write_copy(self, block: str, text: IO[str], copy: IO[str]) -> None:
-        while block:
-            copy.write(self._layout.single(block))
-            block = text.read(MAX_LINE_LENGTH)
-            rest_of_line = text.readline(MAX_LINE_LENGTH + 1)
-            started = len(block) - 1 - max(block.rfind("\n"), block.rfind("\r"))
-            if started + len(rest_of_line) > MAX_LINE_LENGTH:
-                copy.write(block + rest_of_line[:1])
-                copy.flush()
-                with self._copy.open(**_PLAIN) as copied:
-                    raise too_long(self.path, self._layout.lines_above + sum(1 for _ in copied))
-            block += rest_of_line
 
     def _drop_spaces(self) -> None:
         """Arrow sees no quote that follows a space."""

@@ -1,7 +1,7 @@
 """One JSON object on each line."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +10,7 @@ import pyarrow as pa
 
 from transrec.core.errors import InvalidInput
 from transrec.store.files.options import Options
-from transrec.store.files.source import ROW, Source, lines_of, open_text
-
-_LINES_AT_ONCE = 20_000
+from transrec.store.files.source import ROW, Source, blocks_of
 
 
 class JsonLines(Source):
@@ -41,16 +39,20 @@ class JsonLines(Source):
     def place(self, row: int) -> str:
         return f"line {row}"
 
-    def _objects(self) -> Iterator[tuple[list[int], list[dict[str, Any]]]]:
-        with open_text(self.path, self._encoding) as text:
-            numbered = enumerate(lines_of(text, self.path), 1)
-            while block := list(islice(numbered, _LINES_AT_ONCE)):
-                lines, objects = [], []
-                for number, line in block:
-                    if not line.isspace():
-                        lines.append(number)
-                        objects.append(self._parse(number, line))
-                yield lines, objects
+    def _objects(self) -> Iterator[tuple[Sequence[int], list[dict[str, Any]]]]:
+        first = 1
+        for block in blocks_of(self.path, self._encoding, newline=None):
+            lines = block.removesuffix("\n").split("\n")
+            numbers: Sequence[int] = range(first, first + len(lines))
+            try:
+                objects = list(map(orjson.loads, lines))
+            except orjson.JSONDecodeError:
+                objects = []
+            if set(map(type, objects)) != {dict}:  # a blank line or a fault
+                numbers = [number for number in numbers if lines[number - first].strip()]
+                objects = [self._parse(number, lines[number - first]) for number in numbers]
+            yield numbers, objects
+            first += len(lines)
 
     def _parse(self, number: int, line: str) -> dict[str, Any]:
         try:

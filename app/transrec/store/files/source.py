@@ -4,9 +4,9 @@ import gzip
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import suppress
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import orjson
 import pyarrow as pa
@@ -44,10 +44,12 @@ class Source(ABC):
         named = "" if column is None else f", column {self.header[column] or column + 1!r}"
         return InvalidInput(f"{self.path}, {self.place(row)}{named}: {cause}.")
 
-    def as_text(self, values: list[Any], rows: range | list[int], name: str, column: int) -> pa.Array:
+    def as_text(self, values: list[Any], rows: Sequence[int], name: str, column: int) -> pa.Array:
         """Values of mixed types as text. Only a context may be nested, and an id is text or a whole number."""
-        if set(map(type, values)) <= {str, type(None)}:
-            return pa.array(values, pa.string())
+        kinds = set(map(type, values)) - {type(None)}
+        if kinds <= {str} or kinds == {int} or (kinds <= {int, float} and name in ("timestamp", "rating", "value")):
+            with suppress(OverflowError, pa.ArrowInvalid):
+                return pa.array(values).cast(pa.string())
         texts: list[str | None] = []
         for row, value in zip(rows, values, strict=True):
             if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
@@ -71,27 +73,28 @@ def shown(value: object) -> str:
     return text if len(text) <= 60 else f"{text[:57]}..."
 
 
-@contextmanager
-def open_text(path: Path, encoding: str) -> Iterator[IO[str]]:
-    """Bytes that are not of the encoding come through as lone surrogates, so only a column in use can fail."""
+def blocks_of(path: Path, encoding: str, newline: str | None) -> Iterator[str]:
+    """A text file, in blocks of whole lines.
+
+    Bytes that are not of the encoding come through as lone surrogates, so only a column in use can fail.
+    """
     opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
     try:
-        with opener(path, "rt", encoding=encoding, errors="surrogateescape", newline="") as text:
-            yield text
+        with opener(path, "rt", encoding=encoding, errors="surrogateescape", newline=newline) as text:
+            lines = 0
+            while block := text.read(MAX_LINE_LENGTH):
+                block += text.readline(MAX_LINE_LENGTH + 1)
+                body = block.rstrip("\r\n")
+                if len(body) - 1 - max(body.rfind("\n"), body.rfind("\r")) > MAX_LINE_LENGTH:
+                    cause = f"longer than {MAX_LINE_LENGTH:,} characters. Put one row on each line"
+                    raise InvalidInput(f"{path}, line {lines + _line_ends(body) + 1}: {cause}.")
+                yield block if lines else block.removeprefix("\ufeff")
+                lines += _line_ends(block)
     except (EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise InvalidInput(f"{path}: not a whole gzip file ({error}). Copy or export it again.") from None
     except UnicodeError:
         raise InvalidInput(f"{path}: not {encoding} text. Check --encoding.") from None
 
 
-def lines_of(text: IO[str], path: Path) -> Iterator[str]:
-    number = 0
-    while line := text.readline(MAX_LINE_LENGTH + 1):
-        number += 1
-        if len(line) > MAX_LINE_LENGTH:
-            raise too_long(path, number)
-        yield line.removeprefix("\ufeff") if number == 1 else line
-
-
-def too_long(path: Path, line: int) -> InvalidInput:
-    return InvalidInput(f"{path}, line {line}: longer than {MAX_LINE_LENGTH:,} characters. Put one row on each line.")
+def _line_ends(text: str) -> int:
+    return text.count("\n") + (text.count("\r") - text.count("\r\n") if "\r" in text else 0)

@@ -118,6 +118,10 @@ def staged(source: Source, columns: Mapping[str, int], scratch: Path, progress: 
             yield Stage(connection, source, columns, progress)
         except duckdb.IOException as error:
             raise Unavailable(f"No scratch space for {source.path}: {error}. Set TMPDIR to a larger disk.") from None
+        except RuntimeError as error:
+            if str(error) == "Query interrupted":  # how DuckDB reports Ctrl-C
+                raise KeyboardInterrupt from None
+            raise
 
 
 def one_ahead(batches: Iterator[pa.Table]) -> Iterator[pa.Table]:

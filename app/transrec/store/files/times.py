@@ -11,6 +11,7 @@ from transrec.store.files.source import ROW
 from transrec.store.files.stage import Reading, Stage, literal, missing
 
 _MICROSECONDS_IN = {"seconds": 1e6, "milliseconds": 1e3, "microseconds": 1.0, "nanoseconds": 1e-3}
+_SPREADSHEET_1970 = 25569  # its number for the first day of that year
 _ORDERS = {
     "day-first": ["%d/%m/%y", "%d/%m/%Y", "%d.%m.%y", "%d.%m.%Y", "%d-%m-%Y"],
     "month-first": ["%m/%d/%y", "%m/%d/%Y", "%m.%d.%y", "%m.%d.%Y", "%m-%d-%Y"],
@@ -54,7 +55,7 @@ def _parse(stage: Stage, name: str, text: str, date_format: str | None) -> tuple
     if date_format in _MICROSECONDS_IN:
         return _epoch(name, date_format, 0), f"epoch {date_format}"
     if date_format == "spreadsheet":
-        seconds = f"round((try_cast(replace({name}, ',', '.') AS DOUBLE) - 25569) * 86400)"
+        seconds = f"round((try_cast(replace({name}, ',', '.') AS DOUBLE) - {_SPREADSHEET_1970}) * 86400)"
         return f"try(make_timestamp(({seconds} * 1e6)::BIGINT))", "spreadsheet days"
     if date_format and date_format not in _ORDERS:
         return f"coalesce({_given(stage, text, date_format)}, {_iso(text)})", date_format
