@@ -13,6 +13,7 @@ from transrec.serving.scorers.base import Scorer, Translation
 from transrec.serving.scorers.popularity import PopularityScorer
 from transrec_trainer.analysis.pictures import draw
 from transrec_trainer.analysis.report import analyse
+from transrec_trainer.analysis.traits import traits
 
 USERS, ITEMS = (values.ravel() for values in np.indices((20, 30)))
 LOG = Interactions.of(
@@ -82,6 +83,13 @@ def test_a_log_with_no_times_ratings_or_attributes_has_only_slots(tmp_path):
     bare = analyse(Planted(), Interactions.of(LOG.user_ids, LOG.item_ids, USERS, ITEMS), TRENDS)
     assert bare.by_rating.groups == bare.by_time.groups == bare.relations.matches == draw(bare, tmp_path) == []
     assert all(slot.items and not slot.attributes for slot in bare.slots)
+
+
+def test_amounts_fall_into_ranges_and_codes_stay_as_they_are():
+    size, price = traits([{"size": row % 2, "price": row + 0.5} for row in range(81)], np.arange(81))
+    assert size.values == ["0", "1"]
+    assert price.values[:2] == ["0.5 to 10.5", "10.5 to 20.5"]
+    assert price.holders.sum(axis=0).tolist() == [10] * 7 + [11]
 
 
 def test_a_single_user_has_no_partner():
