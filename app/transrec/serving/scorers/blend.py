@@ -13,13 +13,13 @@ from transrec.core.trends import SPANS, Trends
 from transrec.serving.scorers.base import Scorer, Translation
 from transrec.serving.scorers.links import BOUGHT, BOUGHT_LATELY, BROWSED, Links, Reached, find, strongest
 from transrec.serving.scorers.sequence_translation import SequenceTranslationScorer
-from transrec.serving.scorers.simd import kernel, log
+from transrec.serving.scorers.simd import kernel, log, seal
 
 # The features, in order: the trends' levels, four of the user's own past, two for each signal, TransRec's score.
 N_SPANS = len(SPANS)
 BOUGHT_FEATURES = slice(N_SPANS + 1, N_SPANS + 4)
 FIRST_SIGNAL = N_SPANS + 4
-GAINS = (5, 100)
+GAINS = (5.0, 100.0)
 """A signal x enters as ln(1 + gain x) at each of these, so that the fit can choose how it bends."""
 
 
@@ -37,6 +37,9 @@ class BlendScorer(Scorer[Blended]):
     signal_parts: list[str]  # the part of an explanation that each of the links' signals belongs to
     weights: Floats  # (in session or returning, short or long history, features), float32
     lengths: tuple[float, float]  # the logs of a short and a long history's length; between them, weights are mixed
+
+    def __post_init__(self) -> None:
+        seal(*vars(self).values())
 
     @property
     def n_items(self) -> int:
@@ -122,10 +125,10 @@ def _features(rows: Rows, translation: Floats, levels: Floats, table: Rows, item
         if place >= 0:
             for column in range(len(raw)):
                 raw[column, j] = totals[place, column]
-    _bend(raw[BROWSED], 20, features[N_SPANS])
-    _bend(raw[BOUGHT], 1, features[N_SPANS + 1])
-    _bend(raw[BOUGHT], 100, features[N_SPANS + 2])
-    _bend(raw[BOUGHT_LATELY], 3, features[N_SPANS + 3])
+    _bend(raw[BROWSED], 20.0, features[N_SPANS])
+    _bend(raw[BOUGHT], 1.0, features[N_SPANS + 1])
+    _bend(raw[BOUGHT], 100.0, features[N_SPANS + 2])
+    _bend(raw[BOUGHT_LATELY], 3.0, features[N_SPANS + 3])
     for signal in range(len(raw) - own):
         for which, gain in enumerate(GAINS):
             _bend(raw[own + signal], gain, features[FIRST_SIGNAL + len(GAINS) * signal + which])

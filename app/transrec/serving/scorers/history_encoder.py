@@ -9,7 +9,7 @@ import numpy as np
 from transrec.core.arrays import Floats, Rows
 from transrec.core.history import GAP_EDGES, GAP_STEPS
 from transrec.core.profile import Profile
-from transrec.serving.scorers.simd import dot, kernel
+from transrec.serving.scorers.simd import dot, kernel, seal
 
 NORM_EPSILON = 1e-3
 UNRATED = 0
@@ -42,6 +42,9 @@ class HistoryEncoder:
     second_weights: Floats  # (width, hidden)
     context_terms: list[tuple[str, str]]
     context_vectors: Floats  # (1 + terms, width); the first is for no term, and is zero
+
+    def __post_init__(self) -> None:
+        seal(*vars(self).values())
 
     def encode(self, profile: Profile, items: Floats) -> Floats:
         history = profile.history

@@ -8,7 +8,7 @@ import numpy as np
 from transrec.core.arrays import Floats, Rows
 from transrec.core.history import History
 from transrec.core.interest import DAY, STRENGTH, Interest
-from transrec.serving.scorers.simd import kernel
+from transrec.serving.scorers.simd import kernel, seal
 
 MOST_EVENTS = 5000
 MOST_ITEMS = 500
@@ -36,6 +36,9 @@ class Links:
     targets: Rows  # uint32
     values: Floats  # (links, signals), float32, scaled so that a user's best item typically totals 1
     decays: Floats  # (signals,): what is left of an item's say for each newer item
+
+    def __post_init__(self) -> None:
+        seal(*vars(self).values())
 
     def follow(self, history: History) -> Reached:
         events = (history.items, history.times, history.interest)

@@ -12,6 +12,13 @@ kernel = numba.njit(
 )
 
 
+def seal(*arrays: object) -> None:
+    """Make arrays read-only, as those of a loaded model are. Numba would compile each kernel for both kinds."""
+    for array in arrays:
+        if isinstance(array, np.ndarray):
+            array.setflags(write=False)
+
+
 @kernel
 def exp(x: float) -> np.float32:
     """e^x for x ≤ 0, to float32 precision. A call to libm would keep the loop around it scalar."""

@@ -14,7 +14,7 @@ import numpy as np
 
 from transrec.core.arrays import Floats, Rows
 from transrec.serving.scorers.base import Scorer, Translation
-from transrec.serving.scorers.simd import dot, exp, kernel
+from transrec.serving.scorers.simd import dot, exp, kernel, seal
 
 BLOCK = 128
 """Candidates scored together: few enough to stay in cache, and for BLAS to use one thread."""
@@ -27,6 +27,9 @@ class TranslationScorer(Scorer[Floats]):
     items: Floats  # q: (items, width), float32
     keys: Floats  # K: (slots, width)
     memory: Floats  # M: (slots, width)
+
+    def __post_init__(self) -> None:
+        seal(*vars(self).values())
 
     @property
     def n_items(self) -> int:

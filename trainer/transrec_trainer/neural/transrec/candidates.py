@@ -39,7 +39,7 @@ class Sampler:
         self._chances = torch.tensor(chances[known], device=device)
         self._known = torch.tensor(np.flatnonzero(known), device=device)
         self._corrections = torch.tensor(-np.log(np.where(known, chances, 1)), dtype=torch.float32, device=device)
-        self._items, self._bounds = self._known.clone(), self._chances.clone()
+        self._items, self._bounds = self._known.clone(), self._chances.cumsum(0)
 
     def shuffle(self) -> None:
         order = torch.randperm(len(self._known), device=self._known.device)

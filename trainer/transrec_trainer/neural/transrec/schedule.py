@@ -10,7 +10,7 @@ from transrec_trainer.neural.transrec.step import Step
 
 WARM_UP = 0.05
 CHECKS = 50
-MOST_STEPS_A_CHECK = 100
+MOST_STEPS_A_CHECK = 50
 
 
 def run_steps(
@@ -22,7 +22,7 @@ def run_steps(
     """
     planned = max(1, round(epochs * step.steps_an_epoch))
     left, done, longest = planned, 0.0, min(MOST_STEPS_A_CHECK, math.ceil(planned / CHECKS))
-    burst = min(2, longest)  # the first steps load kernels, and say nothing of the pace
+    burst, warm = 1, False  # the first step loads kernels, and says nothing of the pace
     while left:
         started, burst = time.monotonic(), min(burst, left)
         for _ in range(burst):
@@ -35,7 +35,6 @@ def run_steps(
         report(done, loss=loss)
         now = time.monotonic()
         if left and deadline < math.inf:
-            affordable = int((deadline - now) / (now - started) * burst)
-            floor = longest if now < deadline else 1
-            left = ranks.from_first(max(floor, min(round(planned * (1 - done)), affordable)))
-        burst = longest
+            affordable = int((deadline - now) / (now - started) * burst) if warm or now > deadline else left
+            left = ranks.from_first(max(1, min(round(planned * (1 - done)), affordable)))
+        burst, warm = longest, True

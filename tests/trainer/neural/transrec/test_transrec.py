@@ -1,0 +1,162 @@
+import time
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from tests.trainer.logs import chains, log_of, two_devices
+from transrec.core.errors import TrainingFailed
+from transrec.core.history import GAP_STEPS, History
+from transrec.core.ids import IdMap
+from transrec.core.interest import DAY
+from transrec.core.profile import Profile
+from transrec.core.trends import Trends
+from transrec.serving.model import Model
+from transrec.synthetic import generate_shop
+from transrec_trainer.algorithm import Training
+from transrec_trainer.evaluation.holdout import hold_out
+from transrec_trainer.evaluation.replay import rank
+from transrec_trainer.neural.transrec import schedule
+from transrec_trainer.neural.transrec.algorithm import TransRec
+from transrec_trainer.neural.transrec.candidates import Sampler
+from transrec_trainer.neural.transrec.examples import Examples
+from transrec_trainer.neural.transrec.fitting import Fitting
+from transrec_trainer.neural.transrec.item_table import FORGETTING, ItemTable
+from transrec_trainer.neural.transrec.plan import Plan
+from transrec_trainer.neural.transrec.vocabulary import Vocabulary
+
+CPU = torch.device("cpu")
+SMALL = {"width": 16, "hidden": 16, "negatives": 32, "learning_rate": 0.02, "dropout": 0.1, "weight_decay": 0.1}
+
+
+def quality(scorer, holdout):
+    return rank(scorer, holdout, holdout.requests).mean()
+
+
+def scores(scorer, history, **profile):
+    query = scorer.encode(Profile(history, Trends.empty(scorer.n_items), **profile))
+    return scorer.score(query, np.arange(scorer.n_items, dtype=np.int32))
+
+
+@pytest.mark.parametrize("timed", [True, False])
+def test_served_scores_equal_those_of_torch(timed):
+    shop = generate_shop(users=40, items=60, events=1500).interactions()
+    times = shop.times if timed else np.full(len(shop), np.nan)
+    log = replace(shop, times=times, contexts=shop.users % 2, context_sets=[{}, {"device": "phone"}])
+    fitting = Fitting(log, replace(Plan.of(log, "cpu"), epochs=3, **SMALL), "cpu", seed=0)
+    scorer, network = fitting.run(1, np.inf, lambda done, loss: None), fitting.network.eval()
+
+    examples = Examples(log, Vocabulary.of(log), CPU)
+    user = int(np.flatnonzero(np.diff(log.starts)[1::2] > 10)[0]) * 2 + 1
+    history = log.history(user)[:10]
+    events = torch.arange(10) + int(log.starts[user])
+    columns = (examples._items, examples._gaps, examples._interest, examples._ratings)
+    inputs = [torch.cat([column[events], column[:1]]).long()[None] for column in columns]
+    away, begins = torch.full((1, 11), int(examples.learned_gaps[6])), torch.zeros((1, 11), dtype=torch.int64)
+    examples.shuffle()
+    batch = examples.batch(torch.arange(1))._replace(
+        **dict(zip(("items", "gaps", "interest", "ratings"), inputs, strict=True)),
+        begins=begins,
+        away=away,
+        context=torch.ones((1, 11, 1), dtype=torch.int64),
+    )
+    q = torch.tensor(scorer.items)
+    with torch.no_grad():
+        # With order, a place has read itself and all before it. Without, it has read all but itself.
+        p = network.encode(batch, q[batch.items])[0, 9 if timed else 10]
+        r = ((p * q) @ network.keys.T).softmax(-1) @ network.memory
+    expected = 0.5 * p @ p - 0.5 * (p + r - q).square().sum(-1)
+    np.testing.assert_allclose(scores(scorer, history, away=6, context={"device": "phone"}), expected, atol=2e-4)
+
+
+def test_it_follows_the_last_click_and_the_seed_decides_the_model():
+    holdout = hold_out(chains())
+    first, again, other = (TransRec(**SMALL, epochs=15, seed=seed).rehearse(holdout, Training()) for seed in (1, 1, 2))
+    assert quality(first.scorer, holdout) > 0.6
+    assert np.array_equal(first.finish().items, again.finish().items)
+    assert not np.array_equal(first.scorer.items, other.scorer.items)
+
+
+def test_without_times_the_order_of_a_history_changes_nothing():
+    log = chains()
+    scorer = TransRec(**SMALL, epochs=2).fit(log_of(log.users, log.items), Training())
+    np.testing.assert_allclose(scores(scorer, History.of([1, 2, 3])), scores(scorer, History.of([3, 1, 2])), atol=1e-4)
+
+
+def test_a_log_of_dates_answers_a_user_in_session_as_one_who_returns():
+    scorer = TransRec(**SMALL, epochs=2).fit(chains(pause=2 * DAY), Training())
+    answers = [scores(scorer, History.of([5, 9], at=0.0), away=away) for away in range(GAP_STEPS)]
+    assert all(np.array_equal(answers[0], answer) for answer in answers)
+
+
+@pytest.mark.parametrize(("matters", "least_gain"), [(True, 0.1), (False, -0.03)])
+def test_context_helps_where_it_matters_and_costs_nothing_elsewhere(matters, least_gain):
+    log = two_devices(matters)
+    holdouts = hold_out(log), hold_out(replace(log, contexts=np.zeros_like(log.contexts)))
+    knowing, blind = (quality(TransRec(**SMALL, epochs=15).rehearse(h, Training()).scorer, h) for h in holdouts)
+    assert knowing - blind > least_gain
+
+
+def test_a_warm_start_keeps_what_its_parent_knew_and_learns_new_items():
+    log = chains(users=600)
+    is_old = log.items >= 6
+    old = log_of(log.users[is_old], log.items[is_old] - 6, times=log.times[is_old])
+    scorer = TransRec(**SMALL, epochs=12).fit(old, Training())
+    parent = Model("transrec", scorer, None, IdMap(log.item_ids.ids[6:]), IdMap([]), Trends.empty(old.n_items), 0)
+    holdout, brief = hold_out(log), TransRec(**SMALL, epochs=2)
+    assert brief.can_start_from(parent)
+    assert not TransRec(width=8).can_start_from(parent)
+    warm, cold = (brief.rehearse(holdout, Training(parent=start)).scorer for start in (parent, None))
+    assert quality(warm, holdout) > quality(cold, holdout) + 0.2
+    for_new_items = holdout.requests[holdout.log.items[holdout.requests] < 6]
+    assert rank(warm, holdout, for_new_items).mean("hr") > 0.7
+
+
+def test_a_deadline_shortens_the_schedule_and_still_ends_it(monkeypatch):
+    class Slow:
+        steps_an_epoch = 1000
+
+        def __call__(self, rate, with_memory):
+            steps.append((rate, with_memory))
+
+        def mean_loss(self):
+            return 1.0
+
+    steps = []
+    monkeypatch.setattr(time, "monotonic", lambda: float(len(steps)))
+    schedule.run_steps(Slow(), 10, 1.0, 0.2, 600.0, lambda done, loss: None)
+    rates, with_memory = np.transpose(steps)
+    assert 550 <= len(steps) <= 600
+    assert rates.max() > 0.9
+    assert rates[-1] < 0.01
+    assert 0.15 < with_memory.mean() < 0.25
+
+
+def test_lazy_updates_equal_dense_ones():
+    torch.manual_seed(0)
+    dense, moments, rate = torch.randn(30, 4), torch.zeros(30, 1), torch.tensor(0.01)
+    table = ItemTable(dense.clone(), weight_decay=0.5)
+    for step in range(1, 40):
+        rows, gradients = torch.randint(30, (8,)), torch.randn(8, 4)
+        table.update(rows, gradients, rate)
+        summed = torch.zeros_like(dense).index_add(0, rows, gradients)
+        moments = moments.lerp(summed.square().mean(1, keepdim=True), FORGETTING)
+        dense = dense * (1 - rate * 0.5) - rate * summed / ((moments / (1 - (1 - FORGETTING) ** step)).sqrt() + 1e-9)
+    torch.testing.assert_close(table.vectors(), dense, atol=1e-4, rtol=1e-4)
+
+
+def test_corrected_candidates_count_each_known_item_once_on_average():
+    torch.manual_seed(0)
+    log = chains(users=2, items=200, length=3)
+    counts = np.r_[np.zeros(5), 1000 // np.arange(1, 196)] + np.bincount(log.items, minlength=200)
+    examples, sampler = Examples(log, Vocabulary.of(log), CPU), Sampler(counts, 60, True, CPU)
+    examples.shuffle()
+    candidates = sampler.candidates(examples.batch(torch.zeros(3000, dtype=torch.int64)))
+    weights = np.bincount(candidates.items.flatten(), candidates.corrections.exp().flatten(), 200) / 3000
+    np.testing.assert_allclose(weights, counts > 0, atol=0.2)
+
+
+def test_a_log_of_single_events_says_what_is_needed():
+    with pytest.raises(TrainingFailed, match="two or more events"):
+        TransRec().fit(log_of(np.arange(50), np.arange(50) % 7), Training())
