@@ -101,7 +101,9 @@ def test_exploring_by_keyboard_stores_nothing(page, visit, service, shop_store):
 
     card(page, "Recommended").get_by_role("button").nth(2).press("Enter")
     why = card(page, f"Why {titles[1]}?")
-    expect(why).to_contain_text(f"A score of {answer['items'][1]['score']:.2f}".replace("-", "−"))
+    expect(why).to_contain_text("A score of ")
+    shown = re.search(r"A score of (−?[\d.]+)", why.inner_text())[1].replace("−", "-")
+    assert float(shown) == pytest.approx(answer["items"][1]["score"], abs=0.006)
     expect(why.get_by_role("list", name="Attention on each memory slot")).to_be_visible()
 
     page.keyboard.press("Tab")

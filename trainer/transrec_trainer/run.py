@@ -29,6 +29,7 @@ from transrec_trainer.registry import create
 
 SCORES_TO_MEASURE = 10_000_000
 """Each request scores the whole catalogue, so a large one is measured on fewer requests."""
+REQUESTS_A_MINUTE = 500
 MIN_RATINGS = 50
 SHARE_AFTER_FIT = 0.1
 """Of a time budget, what is kept for measuring and exporting."""
@@ -54,7 +55,7 @@ def train(algorithm: Algorithm, plan: Plan, training: Training, started: float) 
     rehearsal = algorithm.rehearse(holdout, training)
     gate.require_finite(rehearsal.scorer)
     progress.report("measuring", 0)
-    ranking, report = _measure(rehearsal.scorer, baseline.scorer, holdout)
+    ranking, report = _measure(rehearsal.scorer, baseline.scorer, holdout, _requests_for(algorithm, holdout))
     verdict = gate.compare_with_live(rehearsal.scorer, ranking, plan)
 
     scorer, popular = rehearsal.finish(), baseline.finish()
@@ -108,8 +109,13 @@ def _with_time_left(algorithm: Algorithm, seconds_spent: float) -> Algorithm:
     return algorithm.model_copy(update={"minutes": max(left, SHARE_AFTER_FIT * minutes)})
 
 
-def _measure(scorer: Scorer, baseline: Scorer, holdout: Holdout) -> tuple[Ranking, QualityReport]:
-    requests: Rows = holdout.testing[: np.clip(SCORES_TO_MEASURE // holdout.log.n_items, 200, 1500)]
+def _requests_for(algorithm: Algorithm, holdout: Holdout) -> Rows:
+    minutes = getattr(algorithm, "minutes", None) or np.inf
+    affordable = min(SCORES_TO_MEASURE / holdout.log.n_items, REQUESTS_A_MINUTE * minutes)
+    return holdout.testing[: int(np.clip(affordable, 200, 1500))]
+
+
+def _measure(scorer: Scorer, baseline: Scorer, holdout: Holdout, requests: Rows) -> tuple[Ranking, QualityReport]:
     ranking = rank(scorer, holdout, requests)
     return ranking, QualityReport(
         **quality(ranking, holdout).model_dump(),

@@ -1,7 +1,7 @@
 """The dashboard's page, which needs no key, and its data, which does."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, get_args
 
 from fastapi import Query
 from fastapi.responses import FileResponse, HTMLResponse
@@ -11,6 +11,7 @@ from transrec.api.dependencies import StoreDep
 from transrec.api.routing import Router
 from transrec.core.errors import NotFound
 from transrec.core.ids import Id
+from transrec.core.recipe import AlgorithmName
 from transrec.store.overview import Entry, Matches, Summary
 
 pages = Router(Role.ANYONE, tags=["Dashboard"])
@@ -53,3 +54,9 @@ def search(store: StoreDep, q: Id | None = None) -> Matches:
 def describe_items(store: StoreDep, id: Annotated[list[Id], Query(max_length=100)]) -> list[Entry]:
     """The attributes of several items at once."""
     return store.overview.describe_items(id)
+
+
+@data.get("/dashboard/algorithms")
+async def list_algorithms() -> list[str]:
+    """What a job can train."""
+    return list(get_args(AlgorithmName))

@@ -6,7 +6,10 @@ import { compact, percent, signed } from "./format.js";
 export const colour = (series) => `var(--series-${series % 6})`;
 
 export const legend = (names, colours = names.map((_, series) => colour(series))) =>
-  h("ul.legend", names.map((name, series) => h("li", { "--colour": colours[series] }, name)));
+  h(
+    "ul.legend",
+    names.map((name, series) => h("li", { "--colour": colours[series] }, name)),
+  );
 
 /** Round values from `low` to `high` that cover the range in three or four steps. */
 function ticksOf(low, high) {
@@ -21,9 +24,15 @@ const frame = (label, ticks, labels, plot) =>
   h(
     ".chart",
     { role: "img", "aria-label": label },
-    h(".y-axis", ticks.toReversed().map((tick) => h("span", compact(tick)))),
+    h(
+      ".y-axis",
+      ticks.toReversed().map((tick) => h("span", compact(tick))),
+    ),
     h(".plot", { "--steps": ticks.length - 1 }, plot),
-    h(".x-axis", labels.map((text) => h("span", text))),
+    h(
+      ".x-axis",
+      labels.map((text) => h("span", text)),
+    ),
   );
 
 /** Stacked columns. `series` holds one array of counts for each colour. */
@@ -32,7 +41,11 @@ export function columns(label, series, labels, describe) {
   const ticks = ticksOf(0, Math.max(4, ...totals));
   const block = (counts, bin, place) => h("i", { "--size": counts[bin] / ticks.at(-1), "--colour": colour(place) });
   const column = (total, bin) =>
-    h("div", { title: describe(bin, total) }, series.map((counts, place) => block(counts, bin, place)));
+    h(
+      "div",
+      { title: describe(bin, total) },
+      series.map((counts, place) => block(counts, bin, place)),
+    );
   return frame(label, ticks, labels, h(".columns", totals.map(column)));
 }
 
@@ -40,10 +53,11 @@ export function columns(label, series, labels, describe) {
 export function lines(label, series, formatX) {
   const [xs, ys] = [0, 1].map((axis) => series.flat().map((point) => point[axis]));
   const [left, right] = [Math.min(...xs), Math.max(...xs)];
-  const ticks = ticksOf(Math.min(...ys), Math.max(...ys));
+  const ticks = ticksOf(Math.min(0, ...ys), Math.max(...ys));
   const place = ([x, y]) => [(x - left) / (right - left || 1), (ticks.at(-1) - y) / (ticks.at(-1) - ticks[0])];
   // The first point twice, so that a line of one point shows as a dot.
-  const line = (points, index) => h("polyline", { points: [points[0], ...points].map(place), "--colour": colour(index) });
+  const line = (points, index) =>
+    h("polyline", { points: [points[0], ...points].map(place), "--colour": colour(index) });
   const plot = h("svg", { viewBox: "0 0 1 1", preserveAspectRatio: "none" }, series.map(line));
   return frame(label, ticks, [left, (left + right) / 2, right].map(formatX), plot);
 }
@@ -57,7 +71,10 @@ export function bars(rows, format) {
     h("i", { "--from": (Math.min(0, value) - low) / span, "--size": Math.abs(value) / span, "--colour": fill });
   return h(
     "dl.bars",
-    rows.map((row) => [h("dt", { title: row.label }, row.label), h("dd", h(".track", bar(row)), h("b", format(row.value)))]),
+    rows.map((row) => [
+      h("dt", { title: row.label }, row.label),
+      h("dd", h(".track", bar(row)), h("b", format(row.value))),
+    ]),
   );
 }
 

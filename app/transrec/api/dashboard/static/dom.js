@@ -53,8 +53,22 @@ export function table(titles, rows) {
     { tabindex: 0 },
     h(
       "table",
-      h("thead", h("tr", names.map((name, column) => cell("th", column, name)))),
-      h("tbody", rows.map((row) => h("tr", row.map((content, column) => cell("td", column, content))))),
+      h(
+        "thead",
+        h(
+          "tr",
+          names.map((name, column) => cell("th", column, name)),
+        ),
+      ),
+      h(
+        "tbody",
+        rows.map((row) =>
+          h(
+            "tr",
+            row.map((content, column) => cell("td", column, content)),
+          ),
+        ),
+      ),
     ),
   );
 }
@@ -72,7 +86,14 @@ export function ask(title, content, action, submit) {
     }
   };
   const cancel = h("button", { type: "button", onclick: () => dialog.close() }, "Cancel");
-  const form = h("form", { onsubmit }, h("h2", title), content, problem, h(".actions", cancel, h("button.primary", action)));
+  const form = h(
+    "form",
+    { onsubmit },
+    h("h2", title),
+    content,
+    problem,
+    h(".actions", cancel, h("button.primary", action)),
+  );
   const dialog = h("dialog", { "aria-label": title, onclose: () => dialog.remove() }, form);
   document.body.append(dialog);
   dialog.showModal();

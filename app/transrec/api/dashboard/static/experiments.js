@@ -14,18 +14,27 @@ export async function experiments(signal) {
   const fetchReport = async ({ name }) => reports.set(name, await get(`experiments/${name}/report`));
   const load = async () => {
     const all = await get("experiments");
-    await Promise.all(all.slice(0, REPORTS_OPEN).filter((one) => !one.stopped_at || !reports.has(one.name)).map(fetchReport));
+    await Promise.all(
+      all
+        .slice(0, REPORTS_OPEN)
+        .filter((one) => !one.stopped_at || !reports.has(one.name))
+        .map(fetchReport),
+    );
     return all.map((one) => [one, reports.get(one.name)]);
   };
-  const stop = ({ name }) => () =>
-    ask(`Stop ${name}`, h("p", "Everyone gets the live model again. The report stays."), "Stop it", () =>
-      post(`experiments/${name}/stop`).then(refresh),
-    );
+  const stop =
+    ({ name }) =>
+    () =>
+      ask(`Stop ${name}`, h("p", "Everyone gets the live model again. The report stays."), "Stop it", () =>
+        post(`experiments/${name}/stop`).then(refresh),
+      );
   const section = ([experiment, report]) =>
     card(
       [experiment.name, badge(experiment.stopped_at ? "stopped" : "running")],
       [date(experiment.started_at), experiment.stopped_at ? date(experiment.stopped_at) : "now"].join(" to "),
-      report ? results(experiment, report) : h(".actions", h("button", { onclick: () => fetchReport(experiment).then(refresh) }, "Show the report")),
+      report
+        ? results(experiment, report)
+        : h(".actions", h("button", { onclick: () => fetchReport(experiment).then(refresh) }, "Show the report")),
       !experiment.stopped_at && h("button.corner", { onclick: stop(experiment), "data-focus": "stop" }, "Stop"),
     );
   const none = empty(
@@ -34,14 +43,20 @@ export async function experiments(signal) {
   );
   const refresh = await follow(signal, 30, load, (all) => fill(list, all.length ? all.map(section) : h(".card", none)));
   const start = h("button.primary", { onclick: () => askToStart(refresh) }, "Start an experiment");
-  return [heading("Experiments", "Users are split between arms, and each arm is compared with the first.", start), list];
+  return [
+    heading("Experiments", "Users are split between arms, and each arm is compared with the first.", start),
+    list,
+  ];
 }
 
 function results(experiment, report) {
   const lifts = report.arms.flatMap((arm) => [arm.rate_lift, arm.value_lift]).filter(Boolean);
   const ends = [-0.01, 0.01, ...lifts.flatMap(({ low, high }) => [low, high])];
   const row = (arm, place) => {
-    const lift = (found) => (found ? interval(found, Math.min(...ends), Math.max(...ends)) : h("span.muted", place ? "Too early to say" : "Reference"));
+    const lift = (found) =>
+      found
+        ? interval(found, Math.min(...ends), Math.max(...ends))
+        : h("span.muted", place ? "Too early to say" : "Reference");
     return [
       h(".text", h("strong", arm.name), h("small", sourceOf(experiment.arms[place]))),
       count(arm.users),
@@ -55,7 +70,10 @@ function results(experiment, report) {
   return [
     report.warnings.map((warning) => h("p.warning", warning)),
     table(["Arm", "#Users", "#Rate", "Lift in rate", "#Value a user", "Lift in value"], report.arms.map(row)),
-    h("p.muted", `The rate is the share of users with a “${report.event_type}” event ${counted}. Bars are 95% intervals: one that crosses the line may be chance.`),
+    h(
+      "p.muted",
+      `The rate is the share of users with a “${report.event_type}” event ${counted}. Bars are 95% intervals: one that crosses the line may be chance.`,
+    ),
   ];
 }
 
@@ -72,9 +90,19 @@ async function askToStart(refresh) {
     ...models.map(({ id }) => ({ model: id })),
     { control: true },
   ];
-  const arm = (name) => field(`Arm ${name}`, h("select", { name }, options(sources.map((source, place) => [place, sourceOf(source)]))));
+  const arm = (name) =>
+    field(`Arm ${name}`, h("select", { name }, options(sources.map((source, place) => [place, sourceOf(source)]))));
   const content = [
-    field("Name", h("input", { name: "name", required: true, pattern: "[A-Za-z0-9][\\w.\\-]*", title: "Letters, digits, dots and dashes", placeholder: "spring-test" })),
+    field(
+      "Name",
+      h("input", {
+        name: "name",
+        required: true,
+        pattern: "[A-Za-z0-9][\\w.\\-]*",
+        title: "Letters, digits, dots and dashes",
+        placeholder: "spring-test",
+      }),
+    ),
     arm("A"),
     arm("B"),
     field("Event type that counts", h("input", { name: "event_type", value: "purchase", required: true })),

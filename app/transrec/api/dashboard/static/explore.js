@@ -2,7 +2,7 @@
 
 import { get, nullIfMissing, post, query } from "./api.js";
 import { card, field, fill, h, heading } from "./dom.js";
-import { date, decimal, detailsOf, titleOf } from "./format.js";
+import { date, decimal, detailsOf, digitsFor, titleOf } from "./format.js";
 import { attributesOf } from "./items.js";
 import { searchBox, startingPoints } from "./search.js";
 import { whyCard } from "./why.js";
@@ -20,7 +20,11 @@ export async function explore(signal, parameters) {
     const next = { ...state, ...changes };
     const mine = ++turn;
     try {
-      const content = await (next.item ? itemView(next) : next.user || next.session.length ? listView(next, update) : startingPoints());
+      const content = await (next.item
+        ? itemView(next)
+        : next.user || next.session.length
+          ? listView(next, update)
+          : startingPoints());
       if (mine !== turn || signal.aborted) return;
       history.replaceState(null, "", `#/explore${query(Object.assign(state, next))}`);
       fill(view, content);
@@ -31,7 +35,11 @@ export async function explore(signal, parameters) {
     }
   }
 
-  const filter = h("input", { value: state.filter, placeholder: 'such as: year >= 2020 and "red" in colours', spellcheck: "false" });
+  const filter = h("input", {
+    value: state.filter,
+    placeholder: 'such as: year >= 2020 and "red" in colours',
+    spellcheck: "false",
+  });
   const onsubmit = (event) => {
     event.preventDefault();
     update({ filter: filter.value.trim() });
@@ -39,15 +47,24 @@ export async function explore(signal, parameters) {
   await update();
   return [
     heading("Explore", "See what anyone is shown, and why."),
-    h(".toolbar", searchBox(), (user || item || state.session.length > 0) && h("form.filter", { onsubmit }, field("Filter on item attributes", filter), h("button", "Apply"))),
+    h(
+      ".toolbar",
+      searchBox(),
+      (user || item || state.session.length > 0) &&
+        h("form.filter", { onsubmit }, field("Filter on item attributes", filter), h("button", "Apply")),
+    ),
     problem,
     view,
   ];
 }
 
-const describe = (id, attributes, note = detailsOf(attributes)) => [h("strong", titleOf(id, attributes)), h("small", note)];
+const describe = (id, attributes, note = detailsOf(attributes)) => [
+  h("strong", titleOf(id, attributes)),
+  h("small", note),
+];
 
-const itemLink = (id, attributes, note) => h("a.text", { href: `#/explore${query({ item: id })}` }, describe(id, attributes, note));
+const itemLink = (id, attributes, note) =>
+  h("a.text", { href: `#/explore${query({ item: id })}` }, describe(id, attributes, note));
 
 const listOf = (rows, ifEmpty) => (rows.length ? h("ol.rows", rows) : h("p.muted", ifEmpty));
 
@@ -77,23 +94,43 @@ async function listView({ user, session, filter }, update) {
   });
   const sessionButton = (sign, verb, id, changed, place) => {
     const label = `${verb} the session: ${titleOf(id, attributes.get(id))}`;
-    return h("button.round", { onclick: () => update({ session: changed }), title: label, "aria-label": label, "data-focus": sign + place }, sign);
+    return h(
+      "button.round",
+      { onclick: () => update({ session: changed }), title: label, "aria-label": label, "data-focus": sign + place },
+      sign,
+    );
   };
   const recommended = list.items.map(({ item_id: id, score }, place) =>
-    h("li", h("span.rank", place + 1), openers[place], h("span.score", decimal(score)), sessionButton("+", "Add to", id, [...session, id], place)),
+    h(
+      "li",
+      h("span.rank", place + 1),
+      openers[place],
+      h("span.score", decimal(score, digitsFor(list.items[0].score))),
+      sessionButton("+", "Add to", id, [...session, id], place),
+    ),
   );
   const clicked = session.map((id, place) =>
-    h("li.fresh", itemLink(id, attributes.get(id), "This session only"), sessionButton("×", "Remove from", id, session.toSpliced(place, 1), place)),
+    h(
+      "li.fresh",
+      itemLink(id, attributes.get(id), "This session only"),
+      sessionButton("×", "Remove from", id, session.toSpliced(place, 1), place),
+    ),
   );
-  const stored = events.map((event) => h("li", itemLink(event.item_id, attributes.get(event.item_id), describeEvent(event))));
+  const stored = events.map((event) =>
+    h("li", itemLink(event.item_id, attributes.get(event.item_id), describeEvent(event))),
+  );
   if (openers.length) await open(0);
 
   const arm = list.experiment ? `, in arm ${list.experiment.arm}` : "";
   const source = list.source === "personal" ? `From model ${list.model}${arm}.` : "Popular items, as a fallback.";
   return h(
     ".thirds",
-    card(user ? `History of ${user}` : "An anonymous session", "Newest first.", listOf([...clicked.toReversed(), ...stored], "No events.")),
-    card("Recommended", `${source} + adds an item to the session.`, listOf(recommended, "No item is eligible.")),
+    card(
+      user ? `History of ${user}` : "An anonymous session",
+      "Newest first.",
+      listOf([...clicked.toReversed(), ...stored], "No events."),
+    ),
+    card("Recommended", `${source} Try + to add an item to the session.`, listOf(recommended, "No item is eligible.")),
     why,
   );
 }
@@ -105,9 +142,17 @@ async function itemView({ item, filter }) {
   const path = `items/${encodeURIComponent(item)}`;
   const similar = (kind) => get(`${path}/similar`, { kind, filter, n: LENGTH, include_attributes: true });
   const [{ attributes }, alike, together] = await Promise.all([get(path), similar("alike"), similar("together")]);
-  const rows = (list) => listOf(list.items.map((row) => h("li", itemLink(row.item_id, row.attributes))), "No item is eligible.");
+  const rows = (list) =>
+    listOf(
+      list.items.map((row) => h("li", itemLink(row.item_id, row.attributes))),
+      "No item is eligible.",
+    );
   const facts = Object.entries(attributes).map(([name, value]) => [h("dt", name), h("dd", [value].flat().join(", "))]);
-  const start = h("a.button.primary", { href: `#/explore${query({ session: item, filter })}` }, "Start a session with it");
+  const start = h(
+    "a.button.primary",
+    { href: `#/explore${query({ session: item, filter })}` },
+    "Start a session with it",
+  );
   return h(
     ".thirds",
     card(titleOf(item, attributes), `Item ${item}`, h("dl.facts", facts), h(".actions", start)),

@@ -2,19 +2,30 @@
 
 const MINUS = "−";
 const TITLE_NAMES = [/^title$/i, /^name$/i, /title|name/i, /^desc/i];
-const AGES = [["year", 31536000], ["month", 2592000], ["day", 86400], ["hour", 3600], ["minute", 60]];
+const AGES = [
+  ["year", 31536000],
+  ["month", 2592000],
+  ["day", 86400],
+  ["hour", 3600],
+  ["minute", 60],
+];
 
 export const count = (value) => Math.round(value).toLocaleString("en");
 export const compact = (value) => value.toLocaleString("en", { notation: "compact", maximumSignificantDigits: 3 });
 export const percent = (fraction, digits = 1) => `${(100 * fraction).toFixed(digits)}%`;
-export const decimal = (value) => value.toFixed(value && Math.abs(value) < 0.1 ? 3 : 2).replace("-", MINUS);
+export const decimal = (value, digits = 2) => value.toFixed(digits).replace("-", MINUS);
+/** Decimals enough for scores of that size. */
+export const digitsFor = (score) => (Math.abs(score) < 0.5 ? 4 : 2);
 export const signed = (value, format = decimal) => (value < 0 ? MINUS : "+") + format(Math.abs(value));
 export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 export const words = (name) =>
-  name.replace(/^co_/, "co-").replaceAll("_", " ").replace(/^./, (first) => first.toUpperCase());
+  name
+    .replace(/^co_/, "co-")
+    .replaceAll("_", " ")
+    .replace(/^./, (first) => first.toUpperCase());
 
 export function duration(seconds) {
-  if (seconds < 0.9995) return `${Number((1000 * seconds).toPrecision(2))} ms`;
+  if (seconds > 0 && seconds < 0.9995) return `${Number((1000 * seconds).toPrecision(2))} ms`;
   return seconds < 100 ? `${Math.round(seconds)} s` : `${Math.round(seconds / 60)} min`;
 }
 
@@ -34,7 +45,7 @@ function titleName(attributes) {
 
 export const titleOf = (id, attributes = {}) => attributes[titleName(attributes)] || id;
 
-/** The attributes other than the title, in a line: words first, then named numbers and flags. */
+/** A few attributes other than the title, in a line: words first, then named numbers and flags. */
 export function detailsOf(attributes = {}) {
   const title = titleName(attributes);
   const rest = Object.entries(attributes).filter(([name, value]) => name !== title && value !== false);
@@ -44,5 +55,7 @@ export function detailsOf(attributes = {}) {
     ...texts.map(([, value]) => [value].flat().join(", ")),
     ...others.filter(([, value]) => value !== true).map(([name, value]) => `${name} ${value}`),
     ...others.filter(([, value]) => value === true).map(([name]) => name),
-  ].join(" · ");
+  ]
+    .slice(0, 4)
+    .join(" · ");
 }

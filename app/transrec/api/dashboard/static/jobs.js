@@ -13,8 +13,9 @@ const TRIGGERS = {
 };
 
 export async function jobsCard(signal) {
-  const list = h("ul.rows");
-  const draw = (jobs) => fill(list, jobs.length ? jobs.map(row) : h("li.muted", "Nothing has been trained yet."));
+  const list = h(".contents");
+  const draw = (jobs) =>
+    fill(list, jobs.length ? h("ul.rows", jobs.map(row)) : h("p.muted", "Nothing has been trained yet."));
   await follow(signal, 1, () => get("jobs", { n: 5 }), draw);
   return card("Training jobs", null, list);
 }
@@ -42,18 +43,24 @@ function row(job) {
 export const trainButton = () => h("button.primary", { onclick: askToTrain }, "Train a model");
 
 async function askToTrain() {
-  const { components } = await get("openapi.json");
-  const algorithms = components.schemas.JobRequest.properties.algorithm.anyOf[0].enum;
+  const algorithms = await get("dashboard/algorithms");
   const destinations = [
     ["gate", "Make it live if it passes the gate"],
     ["standby", "Keep it on standby"],
     ["force", "Make it live whatever the gate finds"],
   ];
   const content = [
-    field("Algorithm", h("select", { name: "algorithm" }, options([["", "The default"], ...algorithms.map((name) => [name, name])]))),
+    field(
+      "Algorithm",
+      h("select", { name: "algorithm" }, options([["", "The default"], ...algorithms.map((name) => [name, name])])),
+    ),
     field("Settings", h("input", { name: "settings", placeholder: "epochs=10 minutes=5", autocomplete: "off" })),
     field("When it is done", h("select", { name: "destination" }, options(destinations))),
-    h("label.check", h("input", { type: "checkbox", name: "from_scratch" }), "Train from scratch, not from the live model"),
+    h(
+      "label.check",
+      h("input", { type: "checkbox", name: "from_scratch" }),
+      "Train from scratch, not from the live model",
+    ),
   ];
   ask("Train a model", content, "Start training", (form) =>
     post("jobs", {
@@ -67,7 +74,10 @@ async function askToTrain() {
 }
 
 function parseSettings(text) {
-  const pairs = text.split(/[\s,]+/).filter(Boolean).map((pair) => pair.split("="));
+  const pairs = text
+    .split(/[\s,]+/)
+    .filter(Boolean)
+    .map((pair) => pair.split("="));
   if (pairs.some((pair) => pair.length !== 2)) throw new Error("Write each setting as name=value, with no spaces.");
   return Object.fromEntries(pairs);
 }

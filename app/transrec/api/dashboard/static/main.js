@@ -37,7 +37,8 @@ async function show() {
     const content = await PAGES.get(name)(signal, new URLSearchParams(parameters));
     if (!signal.aborted) fill(main, content).focus({ preventScroll: true });
   } catch (error) {
-    if (!signal.aborted) fill(main, h(".empty", h("h2", "This page could not be loaded"), h("button", { onclick: show }, "Try again")));
+    if (!signal.aborted)
+      fill(main, h(".empty", h("h2", "This page could not be loaded"), h("button", { onclick: show }, "Try again")));
     throw error;
   } finally {
     main.ariaBusy = "false";

@@ -5,14 +5,20 @@ import { card, empty, h, heading, table } from "./dom.js";
 import { count, date, percent, signed, titleOf } from "./format.js";
 import { attributesOf } from "./items.js";
 
-const LEAD = "The model relates a user to an item by a mix of a few learned vectors, its memory slots. Attention sets the mix.";
+const LEAD =
+  "The model relates a user to an item by a mix of a few learned vectors, its memory slots. Attention sets the mix.";
 
 export async function memory(signal, parameters) {
   const id = parameters.get("model") ?? (await get("metrics/quality").catch(nullIfMissing))?.model;
   const path = `models/${encodeURIComponent(id)}`;
   const slots = id && (await get(`${path}/slots`).catch(nullIfMissing));
   if (!slots) {
-    const remedy = h("p", "Train hybrid, transrec or transrec-paper on the ", h("a", { href: "#/models" }, "Models"), " page.");
+    const remedy = h(
+      "p",
+      "Train hybrid, transrec or transrec-paper on the ",
+      h("a", { href: "#/models" }, "Models"),
+      " page.",
+    );
     return [heading("Memory", LEAD), h(".card", empty(id ? `Model ${id} has no memory` : "No model is live", remedy))];
   }
   const [byRating, byTime, relations, attributes] = await Promise.all([
@@ -23,8 +29,15 @@ export async function memory(signal, parameters) {
   ]);
   return [
     heading("Memory", LEAD),
-    h(".slots", slots.map((slot, place) => slotCard(slot, place, attributes))),
-    h(".halves", h(".stack", heatMap(byRating, "rating", String), heatMap(byTime, "time", date)), relationsCard(relations)),
+    h(
+      ".slots",
+      slots.map((slot, place) => slotCard(slot, place, attributes)),
+    ),
+    h(
+      ".halves.ragged",
+      h(".stack", heatMap(byRating, "rating", String), heatMap(byTime, "time", date)),
+      relationsCard(relations),
+    ),
   ];
 }
 
@@ -34,7 +47,12 @@ function slotCard(slot, place, attributes) {
     return h("li", h("a", { href: `#/explore${query({ item: id })}`, title }, title));
   };
   const trait = ({ of, name, value, lift }) =>
-    h("li", { title: `${lift.toFixed(2)} times the slot's usual attention` }, of === "user" ? `user ${name} ` : `${name} `, h("b", value));
+    h(
+      "li",
+      { title: `${lift.toFixed(2)} times the slot's usual attention` },
+      of === "user" ? `user ${name} ` : `${name} `,
+      h("b", value),
+    );
   return card(
     `Slot ${place + 1}`,
     `${percent(slot.attention, 0)} of attention`,
@@ -58,11 +76,16 @@ function heatMap({ overall, groups }, by, nameOf) {
       },
       percent(weight, 0),
     );
-  const rows = groups.map((group) => [nameOf(group.label), group.attention.map(cell), h("small", count(group.events))].flat());
+  const rows = groups.map((group) =>
+    [nameOf(group.label), group.attention.map(cell), h("small", count(group.events))].flat(),
+  );
   return card(
     title,
     "Mean attention on each slot. Blue is above the slot's usual share, and orange below.",
-    h(".heat-map", table([by === "time" ? "From" : "Rating", ...overall.map((_, slot) => `${slot + 1}`), "#Events"], rows)),
+    h(
+      ".heat-map",
+      table([by === "time" ? "From" : "Rating", ...overall.map((_, slot) => `${slot + 1}`), "#Events"], rows),
+    ),
   );
 }
 
@@ -72,13 +95,23 @@ function relationsCard({ events, matches }) {
   const gain = ({ match, chance }) => match - chance;
   const row = (found) => [
     [found.user_attribute && `user ${found.user_attribute}`, found.item_attribute].filter(Boolean).join(" + "),
-    h(".pair", h(".track", h("i", { "--size": found.match })), h(".track", h("i", { "--size": found.chance, "--colour": "var(--baseline)" }))),
+    h(
+      ".pair",
+      h(".track", h("i", { "--size": found.match })),
+      h(".track", h("i", { "--size": found.chance, "--colour": "var(--baseline)" })),
+    ),
     h("b", percent(found.match)),
     percent(found.chance),
   ];
   return card(
     title,
     `Each of ${count(events)} events is paired with the one whose relation vector is nearest.`,
-    table(["Attribute", "", "#Shared", "#By chance"], matches.toSorted((a, b) => gain(b) - gain(a)).slice(0, 14).map(row)),
+    table(
+      ["Attribute", "", "#Shared", "#By chance"],
+      matches
+        .toSorted((a, b) => gain(b) - gain(a))
+        .slice(0, 14)
+        .map(row),
+    ),
   );
 }

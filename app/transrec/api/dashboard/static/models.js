@@ -13,7 +13,11 @@ export async function models(signal, parameters) {
 
   const change = (title, text, path) => () => ask(title, h("p", text), title, () => post(path).then(refresh));
   const promote = ({ id }) =>
-    change(`Promote model ${id}`, "It replaces the live model on every replica within seconds.", `models/${id}/promote`);
+    change(
+      `Promote model ${id}`,
+      "It replaces the live model on every replica within seconds.",
+      `models/${id}/promote`,
+    );
 
   function draw(all) {
     const model = all.find(({ id }) => id === chosen) ?? all.find(({ status }) => status === "live") ?? all[0];
@@ -23,14 +27,23 @@ export async function models(signal, parameters) {
       draw(all);
     };
     const onclick = change("Roll back", "The model that was live before this one serves again.", "models/rollback");
-    fill(rollback, all.some(({ status }) => status === "replaced") && h("button", { onclick, "data-focus": "back" }, "Roll back"));
-    if (!model) return fill(registry, h(".card", empty("There are no models yet", h("p", "Import events, then train one."))));
+    fill(
+      rollback,
+      all.some(({ status }) => status === "replaced") && h("button", { onclick, "data-focus": "back" }, "Roll back"),
+    );
+    if (!model)
+      return fill(registry, h(".card", empty("There are no models yet", h("p", "Import events, then train one."))));
     fill(registry, comparison(all, model, choose, promote));
     fill(detail, h(".halves", facts(model), curves(model)));
   }
 
   const [refresh, jobs] = await Promise.all([follow(signal, 2, () => get("models"), draw), jobsCard(signal)]);
-  return [heading("Models", "Each run is measured, and goes live only if it passes the gate.", rollback, trainButton()), registry, detail, jobs];
+  return [
+    heading("Models", "Each run is measured, and goes live only if it passes the gate.", rollback, trainButton()),
+    registry,
+    detail,
+    jobs,
+  ];
 }
 
 function comparison(all, shown, choose, promote) {
@@ -48,13 +61,20 @@ function comparison(all, shown, choose, promote) {
       percent(quality.baseline.ndcg),
       percent(quality.coverage),
       model.status !== "live" &&
-        h("button.quiet", { onclick: promote(model), "aria-label": `Promote model ${id}`, "data-focus": `promote ${id}` }, "Promote"),
+        h(
+          "button.quiet",
+          { onclick: promote(model), "aria-label": `Promote model ${id}`, "data-focus": `promote ${id}` },
+          "Promote",
+        ),
     ];
   };
   return card(
     "Registry",
     "Models that trained on different events were measured on different events: set each against its own baseline.",
-    table(["Model", "Status", "Trained", "#Events", `#Hit rate@${k}`, `#nDCG@${k}`, "#Baseline nDCG", "#Coverage", "#"], all.map(row)),
+    table(
+      ["Model", "Status", "Trained", "#Events", `#Hit rate@${k}`, `#nDCG@${k}`, "#Baseline nDCG", "#Coverage", "#"],
+      all.map(row),
+    ),
   );
 }
 
@@ -62,7 +82,11 @@ function facts(model) {
   const { quality } = model;
   const rows = [
     { label: model.algorithm, value: quality.ndcg },
-    ...Object.entries(quality.parts).map(([name, part]) => ({ label: `${words(name)} alone`, value: part.ndcg, colour: colour(1) })),
+    ...Object.entries(quality.parts).map(([name, part]) => ({
+      label: `${words(name)} alone`,
+      value: part.ndcg,
+      colour: colour(1),
+    })),
     { label: "Baseline (popular)", value: quality.baseline.ndcg, colour: "var(--baseline)" },
   ];
   const origin = model.parent_id ? `from model ${model.parent_id}` : "from scratch";
@@ -75,16 +99,32 @@ function facts(model) {
     bars(rows, percent),
     h("p.muted", measuredOn(quality)),
     h("h3", "Settings"),
-    h("ul.chips", Object.entries(model.settings).map(([name, value]) => h("li", `${name} `, h("b", String(value ?? "auto"))))),
+    h(
+      "ul.chips",
+      Object.entries(model.settings).map(([name, value]) => h("li", `${name} `, h("b", String(value ?? "auto")))),
+    ),
   );
 }
 
 function curves({ curve }) {
   const figures = [...new Set(curve.flatMap((point) => Object.keys(point.figures)))];
   const chart = (figure) => {
-    const stages = Map.groupBy(curve.filter((point) => figure in point.figures), (point) => point.stage);
-    const series = [...stages.values()].map((points) => points.map((point) => [point.seconds, point.figures[figure]]));
+    const stages = Map.groupBy(
+      curve.filter((point) => figure in point.figures),
+      (point) => point.stage,
+    );
+    // The stages lie end to end, without the time spent between them.
+    let elapsed = 0;
+    const series = [...stages.values()].map((points) => {
+      const shift = elapsed - points[0].seconds;
+      elapsed = shift + points.at(-1).seconds;
+      return points.map((point) => [shift + point.seconds, point.figures[figure]]);
+    });
     return [h("h3", words(figure)), legend([...stages.keys()]), lines(`${figure} during training`, series, duration)];
   };
-  return card("Training curve", null, figures.length ? figures.map(chart) : h("p.muted", "This algorithm is solved in one pass, so it has no curve."));
+  return card(
+    "Training curve",
+    null,
+    figures.length ? figures.map(chart) : h("p.muted", "This algorithm reports no curve."),
+  );
 }

@@ -12,7 +12,10 @@ const LIST_ROUTE = /recommendations|similar|assortments/;
 export async function overview(signal) {
   const [size, timeline, model, quality, traffic] = Array.from({ length: 5 }, () => h(".contents"));
   const drawStore = (summary) => {
-    fill(size, tile("Events", compact(summary.events), `${plural(summary.users, "user")}, ${plural(summary.items, "item")}`));
+    fill(
+      size,
+      tile("Events", compact(summary.events), `${plural(summary.users, "user")}, ${plural(summary.items, "item")}`),
+    );
     fill(timeline, summary.events ? timelineCard(summary.timeline) : firstSteps());
   };
   const drawModel = (models) => {
@@ -24,7 +27,12 @@ export async function overview(signal) {
     jobsCard(signal),
     follow(signal, 15, () => get("dashboard/summary"), drawStore),
     follow(signal, 3, () => get("models"), drawModel),
-    follow(signal, 3, () => get("metrics").then(readTraffic), (figures) => fill(traffic, trafficTiles(figures))),
+    follow(
+      signal,
+      3,
+      () => get("metrics").then(readTraffic),
+      (figures) => fill(traffic, trafficTiles(figures)),
+    ),
   ]);
   return [
     heading("Overview", "What the service knows, and how well it is doing.", trainButton()),
@@ -42,8 +50,17 @@ function modelTile(live) {
 }
 
 function qualityCard(live) {
-  if (!live) return card("Quality", null, h("p.muted", "Once a model is live, its figures stand here beside the popularity baseline's."));
-  return card("Quality against the popularity baseline", measuredOn(live.quality), qualityBars(live.algorithm, live.quality));
+  if (!live)
+    return card(
+      "Quality",
+      null,
+      h("p.muted", "Once a model is live, its figures stand here beside the popularity baseline's."),
+    );
+  return card(
+    "Quality against the popularity baseline",
+    measuredOn(live.quality),
+    qualityBars(live.algorithm, live.quality),
+  );
 }
 
 /** From the Prometheus text: the lists by source, and their latency's cumulative buckets. */
@@ -70,7 +87,8 @@ function quantile(buckets, share) {
 
 function trafficTiles({ lists, buckets }) {
   const served = lists.personal + lists.popular;
-  if (!served || !buckets.length) return ["Fallback share", "List latency"].map((title) => tile(title, "–", "No lists served yet"));
+  if (!served || !buckets.length)
+    return ["Fallback share", "List latency"].map((title) => tile(title, "–", "No lists served yet"));
   return [
     tile("Fallback share", percent(lists.popular / served), `Of ${plural(served, "list")} since the start`),
     tile("List latency", duration(quantile(buckets, 0.5)), `Median; 99% within ${duration(quantile(buckets, 0.99))}`),
@@ -84,7 +102,11 @@ function timelineCard(timeline) {
   const parts = width < 86400 ? { dateStyle: "medium", timeStyle: "short" } : undefined;
   const when = (bin) => date(new Date(start).getTime() + 1000 * width * bin, parts);
   const last = series[0].length - 1;
-  const [unit, length] = [["day", 86400], ["hour", 3600], ["minute", 60]].find(([, length]) => width >= length);
+  const [unit, length] = [
+    ["day", 86400],
+    ["hour", 3600],
+    ["minute", 60],
+  ].find(([, length]) => width >= length);
   const note = `Each column is ${plural(width / length, unit)}${estimated ? ", estimated from a sample" : ""}.`;
   const labels = [...new Set([0, Math.round(last / 2), last])].map(when);
   return card(
@@ -102,9 +124,17 @@ function firstSteps() {
     "Three steps lead to a personal list.",
     h(
       "ol.steps",
-      step("Import a log", "CSV, JSON Lines or Parquet, with a user and an item in each row. Or POST /events.", "transrec import events.csv"),
+      step(
+        "Import a log",
+        "CSV, JSON Lines or Parquet, with a user and an item in each row. Or POST /events.",
+        "transrec import events.csv",
+      ),
       step("Train", "A running worker does this by itself once there are events.", "transrec train"),
-      step("Ask for a list", "Then open Explore to see why each item is there.", `curl ${location.origin}/users/42/recommendations`),
+      step(
+        "Ask for a list",
+        "Then open Explore to see why each item is there.",
+        `curl ${location.origin}/users/42/recommendations`,
+      ),
     ),
   );
 }

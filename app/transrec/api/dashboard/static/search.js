@@ -10,7 +10,12 @@ const links = (kind, entries) =>
   entries.map(({ id, attributes }) =>
     h(
       "li",
-      h("a.text", { href: `#/explore${query({ [kind]: id })}` }, h("strong", titleOf(id, attributes)), h("small", detailsOf(attributes))),
+      h(
+        "a.text",
+        { href: `#/explore${query({ [kind]: id })}` },
+        h("strong", titleOf(id, attributes)),
+        h("small", detailsOf(attributes)),
+      ),
     ),
   );
 
@@ -36,20 +41,35 @@ export function searchBox() {
       event.preventDefault();
       stops[stops.indexOf(event.target) + step]?.focus();
     }
-    if (event.key === "Escape") input.focus(), fill(results);
+    if (event.key === "Escape") {
+      input.focus();
+      fill(results);
+    }
   };
   const onsubmit = async (event) => {
     event.preventDefault();
     await search();
     results.querySelector("a")?.click();
   };
-  const input = h("input", { type: "search", maxlength: 256, placeholder: "An id or a title", autocomplete: "off", oninput });
-  return h("form.search", { role: "search", onsubmit, onkeydown }, h("label.field", h("span", "Find a user or an item"), input), results);
+  const input = h("input", {
+    type: "search",
+    maxlength: 256,
+    placeholder: "An id or a title",
+    autocomplete: "off",
+    oninput,
+  });
+  return h(
+    "form.search",
+    { role: "search", onsubmit, onkeydown },
+    h("label.field", h("span", "Find a user or an item"), input),
+    results,
+  );
 }
 
 export async function startingPoints() {
   const { users, items } = await get("dashboard/search");
-  const list = (kind, entries) => (entries.length ? h("ul.rows", links(kind, entries)) : h("p.muted", "There are none yet."));
+  const list = (kind, entries) =>
+    entries.length ? h("ul.rows", links(kind, entries)) : h("p.muted", "There are none yet.");
   return h(
     ".halves",
     card("Users who were active lately", "See one's history beside their list.", list("user", users)),

@@ -2,18 +2,22 @@
 
 import { bars, colour } from "./charts.js";
 import { card, h } from "./dom.js";
-import { decimal, percent, signed, titleOf, words } from "./format.js";
+import { decimal, digitsFor, percent, signed, titleOf, words } from "./format.js";
 
 export function whyCard({ item_id: id, score, parts, because, attention, distance }, attributes) {
   const title = (item) => titleOf(item, attributes.get(item));
-  const shares = Object.entries(parts).map(([name, value]) => ({ label: words(name), value }));
+  const effect = (value) => signed(value, (size) => decimal(size, digitsFor(score)));
+  const shares = Object.entries(parts)
+    .filter(([, value]) => value !== 0)
+    .map(([name, value]) => ({ label: words(name), value }))
+    .sort((a, b) => b.value - a.value);
   const causes = because.map((cause) => ({ label: title(cause.item_id), value: cause.effect, colour: colour(1) }));
   return card(
     `Why ${title(id)}?`,
     null,
-    h("h3", `A score of ${decimal(score)}`, h("small", "The sum of these parts")),
-    bars(shares, signed),
-    causes.length > 0 && [h("h3", "Because of", h("small", "What each item adds to the score")), bars(causes, signed)],
+    h("h3", `A score of ${decimal(score, digitsFor(score))}`, h("small", "The sum of these parts")),
+    bars(shares, effect),
+    causes.length > 0 && [h("h3", "Because of", h("small", "What each item adds to the score")), bars(causes, effect)],
     attention && [
       h("h3", "Attention", h("small", `Distance ‖p + r − q‖² = ${decimal(distance)}`)),
       attentionColumns(attention),
