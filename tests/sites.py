@@ -16,12 +16,13 @@ ITEMS = 1200
 AT = "2025-01-03T00:00:00Z"
 """Two days after the shop's last event, so that only purchases are still seen."""
 QUICK = {
+    "hybrid": {"epochs": 3},
     "transrec": {"epochs": 3},
     "rp3beta": {"beta": 0.3, "neighbours": 100},
     "bpr": {"epochs": 1},
     "popular": {},
 }
-EVERY_SOURCE = pytest.mark.parametrize("algorithm", [None, "rp3beta", "transrec"])
+EVERY_SOURCE = pytest.mark.parametrize("algorithm", [None, "rp3beta", "hybrid"])
 
 
 @cache
@@ -98,7 +99,7 @@ def ids(page):
 
 @pytest.fixture
 def algorithm():
-    return "transrec"
+    return "hybrid"
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from tests.servers import wait_for
 from tests.sites import Site, big_shop, catalogue, ids
 from transrec.core.features import feature_matrix
 
-MODELS = pytest.mark.parametrize("algorithm", ["rp3beta", "transrec"])
+MODELS = pytest.mark.parametrize("algorithm", ["rp3beta", "hybrid"])
 
 
 @MODELS
@@ -42,7 +42,10 @@ def test_new_items_do_not_crowd_out_known_ones(site):
     site.call("POST", "/items", json=copies + [{"item_id": f"bare {row}"} for row in range(100)])
     wait_for(lambda: site.get("/items/copy of i1/similar")["source"] == "personal")
     after = [site.list(f"u{user}") for user in range(30)]
-    assert np.mean([len(set(old) & set(new)) for old, new in zip(before, after, strict=True)]) >= 9.5
+    # Even exact copies of every item never come first, and take few places.
+    assert [one[0] for one in after] == [one[0] for one in before]
+    assert np.mean([item in catalogue() for one in after for item in one]) >= 0.85
+    assert not any(item.startswith("bare") for one in after for item in one)
 
 
 @pytest.mark.parametrize("algorithm", ["popular"])

@@ -13,6 +13,7 @@ def test_the_parts_add_up_to_the_score_in_the_list(site, options):
         assert sum(answer["parts"].values()) == pytest.approx(answer["score"], abs=1e-5)
 
 
+@pytest.mark.parametrize("algorithm", ["transrec"])
 def test_the_distance_is_that_of_the_translation(site):
     answers = [site.get("/explain", user_id="u1", item_id=item, vectors=True) for item in site.list(n=5)]
     for answer in answers:
@@ -22,7 +23,7 @@ def test_the_distance_is_that_of_the_translation(site):
         assert sum(answer["attention"]) == pytest.approx(1)
 
 
-@pytest.mark.parametrize("algorithm", ["rp3beta", "transrec"])
+@pytest.mark.parametrize("algorithm", ["rp3beta", "hybrid"])
 def test_an_effect_is_what_the_score_loses_without_that_item(site):
     history = [f"i{row}" for row in (3, 500, 7, 900, 11, 1100, 15, 650, 300)]
     site.send("shopper", *history, timestamp=AT)

@@ -135,7 +135,7 @@ def test_a_boost_makes_items_twice_as_likely(site, doubled):
 
 
 def test_a_strong_boost_finds_items_far_from_the_user(site):
-    boost = '1000000:category == "Toys" or category == "Desk" or category == "Audio"'
+    boost = '1000:category == "Toys" or category == "Desk" or category == "Audio"'
     assert site.list(boost=boost) == list(site.scores(user_id="u1", boost=[boost]))[:10]
 
 

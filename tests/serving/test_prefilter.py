@@ -9,10 +9,12 @@ from transrec.serving.prefilter import Prefilter
 from transrec.serving.selection import NO_ROWS, Scope, best
 
 
+@pytest.mark.parametrize("algorithm", ["transrec", "hybrid"])
 def test_lists_hold_99_percent_of_the_exact_top_10(site, monkeypatch):
     assert ModelFiles(site.store.settings).load(site.store.models.live().folder).index
     searches, nearest = [], Prefilter.nearest
     monkeypatch.setattr(Prefilter, "nearest", lambda *arguments: searches.append(1) or nearest(*arguments))
+    monkeypatch.setattr(Prefilter, "pays", lambda *_: True)  # in so small a shop it may not
     users = [f"u{user}" for user in range(150)]
     listed = [site.list(user) for user in users]
     assert len(searches) >= 120
@@ -33,6 +35,7 @@ def trial_of(vectors, probes, best_of):
 @pytest.mark.parametrize(("size", "recipe"), [(900, "Flat"), (2500, "PQ"), (5000, "IVF")])
 def test_the_index_goes_by_size_and_searches_within_a_scope(size, recipe, monkeypatch):
     monkeypatch.setattr(indexing, "SCANNED_UP_TO", 4000)
+    monkeypatch.setattr(indexing, "_A_FLOAT", 100)  # as dear as it is at a real size
     random = np.random.default_rng(0)
     vectors, probes = random.normal(size=(size, 8)).astype("f4"), random.normal(size=(50, 8)).astype("f4")
     index = build_index(trial_of(vectors, probes, nearest_rows))
