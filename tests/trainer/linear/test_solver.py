@@ -65,6 +65,12 @@ def test_without_penalties_the_neighbours_are_the_nearest_by_cosine(owned):
     assert (cosine >= np.sort(cosine, axis=0)[-3] - 1e-6)[used].all()
 
 
+def test_only_the_commonest_items_get_more_neighbours(wide):
+    used = (exact(wide, 0.01, 300, neighbours=10) > 0).sum(axis=0)[np.argsort(-(wide > 0).sum(axis=0), kind="stable")]
+    assert used[0] > 40
+    assert used[int(solver.BESTSELLERS * len(used)) :].max() == 10
+
+
 def test_a_warm_start_changes_only_the_time(owned):
     nonsense = csr_array(np.random.default_rng(0).random((30, 30)))
     assert_allclose(exact(owned, 3, 2, start=nonsense), exact(owned, 3, 2), atol=1e-5)

@@ -60,8 +60,8 @@ class GLSLIM(SparseRegression):
         return scorer
 
     def alternate(self, matrix: csr_array, report: Report = silent) -> Iterator[Round]:
-        l2, local, least = chosen(self.l2), chosen(self.local_penalty), chosen(self.least_global_share)
-        penalties = [(self.l1, l2)] + [(local * self.l1, local * l2)] * self.clusters
+        l1, l2, local, least = map(chosen, (self.l1, self.l2, self.local_penalty, self.least_global_share))
+        penalties = [(l1, l2)] + [(local * l1, local * l2)] * self.clusters
         histories = np.split(matrix.indices, matrix.indptr[1:-1])
         damped = damper(matrix, chosen(self.damping)) @ matrix
         clusters = cosine_clusters(matrix, self.clusters, self.seed)

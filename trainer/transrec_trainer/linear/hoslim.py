@@ -31,7 +31,11 @@ class HOSLIM(SparseRegression):
     """How many users must own both items of a pair."""
 
     def choices(self, log: Interactions) -> dict[str, Choice]:
-        return super().choices(log) | {"support": Choice(50, [[20, 10], [150, 500]])}
+        # Long histories hold many pairs by chance.
+        guess = max(50, 2 * log.matrix.nnz // log.n_users)
+        return super().choices(log) | {
+            "support": Choice(guess, [[2 * guess // 5, guess // 5], [3 * guess, 10 * guess]])
+        }
 
     def fit_as_set(self, log: Interactions, report: Report, start: Scorer | None) -> Scorer:
         matrix, weighing = log.matrix, damper(log.matrix, chosen(self.damping))
@@ -42,7 +46,7 @@ class HOSLIM(SparseRegression):
             weighing @ hstack([matrix, _owners_of(pairs, matrix)], "csr"),
             weighing @ matrix,
             vstack([itself, itself[members.row] + itself[members.col]]),
-            self.l1,
+            chosen(self.l1),
             chosen(self.l2),
             neighbours=self.neighbours or None,
             start=start.weights if isinstance(start, PairScorer) and len(start.partners) == pairs.nnz else None,

@@ -50,10 +50,10 @@ class Regression(Searching):
 
 
 class SparseRegression(Regression):
-    l1: Annotated[float, Field(ge=0, le=1e9), Range(0.01, 20, log=True)] = 0.1
+    l1: Annotated[float | None, Field(ge=0, le=1e9), Range(0.01, 20, log=True)] = None
     """The penalty on the sum of the weights. Items with no more common users than this get no weight."""
     neighbours: Annotated[int | None, Field(ge=0, le=5000), Range(20, 1000, log=True)] = None
-    """How many of an item's nearest neighbours may predict it. 0 allows all, which is exact and slower."""
+    """How many of an item's nearest neighbours may predict it; more for a bestseller. 0 allows all, which is exact."""
 
     def choices(self, log: Interactions) -> dict[str, Choice]:
-        return super().choices(log) | {"neighbours": Choice(usual_neighbours(log.matrix))}
+        return {"l1": Choice(0.1, [[1, 3]]), "neighbours": Choice(usual_neighbours(log.matrix))} | super().choices(log)

@@ -65,7 +65,7 @@ class ItemRegression(SparseRegression):
     def fit_as_set(self, log: Interactions, report: Report, start: Scorer | None) -> Scorer:
         earlier = start.weights if isinstance(start, ItemToItemScorer) else None
         l2, neighbours = chosen(self.l2), self.neighbours or None
-        weights = slim_weights(self.rows(log), self.l1, l2, neighbours=neighbours, start=earlier, report=report)
+        weights = slim_weights(self.rows(log), chosen(self.l1), l2, neighbours=neighbours, start=earlier, report=report)
         return ItemToItemScorer(weights, chosen(self.half_life_days))
 
     def rows(self, log: Interactions) -> csr_array:
@@ -124,7 +124,7 @@ class SLIM(ItemRegression):
             self._damped(self._decayed(log, owners, len(rows))),
             np.minimum(local, len(values) - 1),
             np.where(local < len(values), share, 1.0),
-            [(self.l1, chosen(self.l2))] * (1 + len(values)),
+            [(chosen(self.l1), chosen(self.l2))] * (1 + len(values)),
             neighbours=self.neighbours or None,
             start=start.weights if isinstance(start, ContextScorer) and start.values == values else None,
             report=report,

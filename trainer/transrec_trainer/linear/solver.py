@@ -31,6 +31,9 @@ CHOOSINESS = np.float32(0.4)
 MAX_SWEEPS = 1000
 WORKING_SET = 256
 """Without a cap on neighbours: how many features a column starts with, and the fewest that a round may add."""
+BESTSELLERS = 0.04
+MOST_NEIGHBOURS = 2500
+"""That share of the targets, the commonest, may use more neighbours than the rest, up to so many."""
 TABLE_CELLS = 2**25
 TABLE_CELLS_PER_ENTRY = 8
 """The table of Gram rows takes 128 MB at most, or in a larger log 32 bytes for each entry of X."""
@@ -67,8 +70,9 @@ def solve(
 
     Both have a row for each user and no negative value. `banned` and `start` are shaped as the result: the
     weights that must stay 0, and those to start from. A penalty is one number, or one for each feature.
-    With `neighbours`, a target may use only that many features, those that would gain most if used alone.
-    Without, the result is the optimum. A column is done when a sweep's squared steps sum to under `tolerance`.
+    With `neighbours`, a target may use only that many features, those that would gain most if used alone;
+    the few commonest targets may use more. Without, the result is the optimum.
+    A column is done when a sweep's squared steps sum to under `tolerance`.
     """
     n_features, n_targets = banned.shape
     if start is not None and start.shape != banned.shape:  # compiled code checks no bounds
@@ -84,13 +88,19 @@ def solve(
         (features.power(2).sum(axis=0) + l2).astype(np.float32),
         *_gram_table(by_user, by_feature),
     )
-    size, exact = min(neighbours or WORKING_SET, n_features), neighbours is None
+    sizes, exact = _working_set_sizes(problem.by_target, neighbours or WORKING_SET).clip(1, n_features), not neighbours
     columns = build_rows(
-        lambda first, stop: _solve_columns(problem, first, stop, size, exact, tolerance),
+        lambda first, stop: _solve_columns(problem, first, stop, sizes, exact, tolerance),
         (n_targets, n_features),
         report,
     )
     return columns.T.tocsr()
+
+
+def _working_set_sizes(by_target: Sparse, usual: int) -> Rows:
+    """A bestseller goes with thousands of rare items, and is often the answer. The work goes as size², or 1 / rank."""
+    ranks = 1 + np.argsort(np.argsort(-np.diff(by_target.starts).astype(np.int64), kind="stable"))
+    return (usual * np.sqrt(BESTSELLERS * len(ranks) / ranks)).clip(usual, max(usual, MOST_NEIGHBOURS)).astype(np.int64)
 
 
 def _gram_table(by_user: Sparse, by_feature: Sparse) -> tuple[Floats, Rows]:
@@ -104,20 +114,20 @@ def _gram_table(by_user: Sparse, by_feature: Sparse) -> tuple[Floats, Rows]:
 
 
 @compiled
-def _solve_columns(problem: Problem, first: int, stop: int, size: int, exact: bool, tolerance: float) -> Chunk:
+def _solve_columns(problem: Problem, first: int, stop: int, sizes: Rows, exact: bool, tolerance: float) -> Chunk:
     n_features, banned, start = len(problem.l1), problem.banned, problem.start
     pull = np.zeros(n_features, np.float32)  # X'y: only where it passes l1 can a weight be positive
     weights = np.zeros(n_features, np.float32)
     reached = np.empty(n_features + 1, np.uint32)
     last_link = np.full(len(problem.by_user.starts) - 1, ABSENT, np.int32)
-    room = (stop - first) * (n_features if exact else size)
+    room = (stop - first) * n_features if exact else sizes[first:stop].sum()
     lengths, indices, values = np.zeros(stop - first, np.int64), np.empty(room, np.int32), np.empty(room, np.float32)
     filled = 0
     for target in range(first, stop):
         candidates = product_row(problem.by_target, target, problem.by_user, pull, reached)
         for entry in range(banned.starts[target], banned.starts[target + 1]):
             pull[banned.indices[entry]] = 0
-        chosen = _most_promising(problem, candidates, pull, size)
+        chosen = _most_promising(problem, candidates, pull, sizes[target])
         for entry in range(start.starts[target], start.starts[target + 1]):
             weights[start.indices[entry]] = start.values[entry]
         found = _gather(weights, chosen)

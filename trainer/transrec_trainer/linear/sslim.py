@@ -22,7 +22,8 @@ class SSLIM(ItemRegression):
 
     def choices(self, log: Interactions) -> dict[str, Choice]:
         weight = Choice.around(3, factor=4) if any(log.item_attributes) else Choice(0)
-        return {"attribute_weight": weight} | super().choices(log)
+        # A larger l1 could leave an item without events no weights, which held-out events would hardly show.
+        return {"attribute_weight": weight} | super().choices(log) | {"l1": Choice(0.1)}
 
     def rows(self, log: Interactions) -> csr_array:
         terms = chosen(self.attribute_weight) ** 0.5 * feature_matrix(log.item_attributes).T
