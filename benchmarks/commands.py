@@ -59,6 +59,7 @@ def requests(n: int) -> list[tuple[str, str, str, Any]]:
                 (f"DELETE /{kind}s/{{{kind}_id}}", "", f"/{kind}s/{new}", None),
             ]
         ),
+        ("GET /dashboard/items", "", f"/dashboard/items?id={item}", None),
         ("POST /jobs", "", "/jobs", {}),
         ("GET /jobs/{job_id}", "", "/jobs/1", None),
         ("POST /jobs/{job_id}/cancel", "", f"/jobs/{n + 3}/cancel", None),

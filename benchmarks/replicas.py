@@ -9,6 +9,7 @@ import os
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -40,23 +41,41 @@ def page(replica: Service, user: int, query: str = "") -> dict:
     return {name: answer[name] for name in ("model", "items", "next_cursor")}
 
 
+def sees_event(first: Service, second: Service, user: int) -> bool:
+    top = page(second, user)["items"][0]["item_id"]
+    first.http.post("/events", json={"user_id": f"u{user}", "item_id": top}).raise_for_status()
+    return top not in [row["item_id"] for row in page(second, user)["items"]]
+
+
+def same_list(first: Service, second: Service, user: int) -> bool:
+    # The `exclude` keeps the second from using the list that the first has cached.
+    return page(first, user)["items"] == page(second, user, "&exclude=nothing")["items"]
+
+
+def same_next_page(first: Service, second: Service, user: int) -> bool:
+    cursor = f"&cursor={page(first, user)['next_cursor']}"
+    return page(first, user, cursor)["items"] == page(second, user, cursor)["items"]
+
+
+def same_explanation(first: Service, second: Service, user: int) -> bool:
+    path = f"/explain?user_id=u{user}&item_id=i{user}&{AT}"
+    return first.http.get(path).raise_for_status().json() == second.http.get(path).json()
+
+
 def compare(first: Service, second: Service) -> dict[str, int]:
-    """For how many users each check holds. The `exclude` keeps the second from using the first's cached list."""
-    agreed = dict.fromkeys(["The same list", "The same next page", "The same explanation", "Sees the other's event"], 0)
-    for user in range(USERS):
-        one, other = page(first, user), page(second, user, "&exclude=nothing")
-        top, cursor = one["items"][0]["item_id"], f"&cursor={one['next_cursor']}"
-        explanations = [replica.http.get(f"/explain?user_id=u{user}&item_id={top}&{AT}") for replica in (first, second)]
-        checks = [
-            one["items"] == other["items"],
-            page(first, user, cursor)["items"] == page(second, user, cursor)["items"],
-            explanations[0].json() == explanations[1].json(),
-        ]
-        first.http.post("/events", json={"user_id": f"u{user}", "item_id": top}).raise_for_status()
-        checks.append(top not in [row["item_id"] for row in page(second, user)["items"]])
-        for name, held in zip(agreed, checks, strict=True):
-            agreed[name] += held
-    return agreed
+    """For how many users each check holds."""
+
+    def count(check: Callable[[Service, Service, int], bool]) -> int:
+        return sum(check(first, second, user) for user in range(USERS))
+
+    fresh = count(sees_event)
+    time.sleep(2)  # a user's own events count at once, but other users' reach each replica's trends by polling
+    return {
+        "One's next list reflects an event posted to the other": fresh,
+        "The same list": count(same_list),
+        "The same next page": count(same_next_page),
+        "The same explanation": count(same_explanation),
+    }
 
 
 def main() -> None:

@@ -20,8 +20,8 @@ def copy_store(source: Database, target: Database) -> int:
             if writing.execute(table.select().limit(1)).first():
                 raise Conflict(f"The database already holds {table.name}. Name an empty one in TRANSREC_DATABASE_URL.")
         for table in metadata.sorted_tables:
-            for rows in reading.execute(table.select()).mappings().partitions(_ROWS_AT_ONCE):
-                writing.execute(table.insert(), rows)
+            for rows in reading.execute(table.select()).partitions(_ROWS_AT_ONCE):
+                writing.execute(table.insert(), [row._asdict() for row in rows])
                 copied += len(rows)
             if (serial := table.autoincrement_column) is not None:
                 sequence = sa.func.pg_get_serial_sequence(table.name, serial.name)
