@@ -42,8 +42,10 @@ def test_new_items_do_not_crowd_out_known_ones(site):
     site.call("POST", "/items", json=copies + [{"item_id": f"bare {row}"} for row in range(100)])
     wait_for(lambda: site.get("/items/copy of i1/similar")["source"] == "personal")
     after = [site.list(f"u{user}") for user in range(30)]
-    # Even exact copies of every item never come first, and take few places.
-    assert [one[0] for one in after] == [one[0] for one in before]
+    # Even exact copies take few places, and come first only as the copy of something that the user has had.
+    had = {(event["user_id"], f"copy of {event['item_id']}") for event in big_shop().events.to_pylist()}
+    for user, (old, new) in enumerate(zip(before, after, strict=True)):
+        assert new[0] == old[0] or (f"u{user}", new[0]) in had
     assert np.mean([item in catalogue() for one in after for item in one]) >= 0.85
     assert not any(item.startswith("bare") for one in after for item in one)
 

@@ -3,6 +3,8 @@
 # FAISS's type stubs lack the forms that its Python wrappers add.
 # mypy: disable-error-code="attr-defined, call-arg, arg-type"
 
+from collections.abc import Iterator
+
 import faiss
 import numpy as np
 
@@ -37,22 +39,25 @@ class Prefilter:
     def nearest(self, probe: Floats, scope: Scope, banned: Rows, depth: int) -> Rows | None:
         """Rows among which are the `depth` nearest that are in the scope and not banned. None if it finds too few."""
         if len(banned) > _BANNED_SKIPPED:
-            scope = scope.without(banned)
-        else:
-            depth += len(banned)
-        parameters = None
-        if scope.count < len(scope.mask):
-            parameters = self._within(scope)
-        faiss.omp_set_num_threads(1)  # it is set for each thread, and one probe is too little to share out
-        distances, rows = np.empty(depth, np.float32), np.empty(depth, np.int64)
+            scope, banned = scope.without(banned), banned[:0]
+        count = depth + len(banned)
+        distances, rows = np.empty(count, np.float32), np.empty(count, np.int64)
         probe, pointer = np.ascontiguousarray(probe, np.float32), faiss.swig_ptr
-        self._index.search_c(1, pointer(probe), depth, pointer(distances), pointer(rows), parameters)
-        return rows if rows[-1] >= 0 else None
+        faiss.omp_set_num_threads(1)  # it is set for each thread, and one probe is too little to share out
+        for parameters in self._ever_wider(scope, depth):
+            self._index.search_c(1, pointer(probe), count, pointer(distances), pointer(rows), parameters)
+            if rows[-1] >= 0:
+                return rows
+        return None
 
-    def _within(self, scope: Scope) -> faiss.SearchParameters:
-        selector = faiss.IDSelectorBitmap(scope.bits)
+    def _ever_wider(self, scope: Scope, depth: int) -> Iterator[faiss.SearchParameters | None]:
+        within = {"sel": faiss.IDSelectorBitmap(scope.bits)} if scope.count < len(scope.mask) else {}
         if self._cells is None:
-            return faiss.SearchParameters(sel=selector)
-        # The fewer the items in scope, the farther away the best of them lie.
-        cells = int(self._cells.nprobe * (len(scope.mask) / max(1, scope.count)) ** 0.5)
-        return faiss.SearchParametersIVF(sel=selector, nprobe=min(cells, self._cells.nlist))
+            yield faiss.SearchParameters(**within) if within else None
+            return
+        # The longer the list and the fewer the items in scope, the farther away the best of them lie.
+        cells = int(self._cells.nprobe * max(1, depth / self._depth * len(scope.mask) / (scope.count + 1)) ** 0.5)
+        while cells < self._cells.nlist:
+            yield faiss.SearchParametersIVF(nprobe=cells, **within)
+            cells *= 4
+        yield faiss.SearchParametersIVF(nprobe=self._cells.nlist, **within)
