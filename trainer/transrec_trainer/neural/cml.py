@@ -36,7 +36,7 @@ class MetricNet(Net):
     @torch.no_grad()
     def constrain(self) -> None:
         for vectors in (self.users, self.items):
-            vectors /= vectors.norm(dim=1, keepdim=True).clamp_(min=1)
+            vectors.div_(vectors.norm(dim=1, keepdim=True).clamp_(min=1))
 
     def scorer(self, pairs: Pairs) -> Scorer:
         return MetricScorer(exported(self.users), pairs.trained, exported(self.items), self.margin)

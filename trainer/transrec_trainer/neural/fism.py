@@ -59,8 +59,9 @@ class FISMNet(Net):
         return (squares(errors) + self.settings.l2 * lengths + self.settings.bias_l2 * biases) / (2 * len(users))
 
     def scorer(self, pairs: Pairs) -> ItemFactorScorer:
-        vectors = map(exported, (self.owned, self.items, self.item_bias))
-        return ItemFactorScorer(*vectors, alpha=self.settings.alpha)
+        return ItemFactorScorer(
+            exported(self.owned), exported(self.items), exported(self.item_bias), self.settings.alpha
+        )
 
     def _scale(self, counts: Tensor) -> Tensor:
         return counts.clamp(min=1).float() ** -self.settings.alpha

@@ -38,7 +38,7 @@ class SampledAlgorithm(Algorithm):
     """Adam on each owned item against unowned ones that are drawn uniformly, anew in every epoch.
 
     Training stops when nDCG@10 on a development set no longer rises, and the best weights are kept (Tay et al.,
-    section 4.4). A run then trains on every pair for that many epochs.
+    section 4.4). A run then trains on every pair for that many epochs. The paper has no `averaging`.
     """
 
     by_user: ClassVar[bool] = False

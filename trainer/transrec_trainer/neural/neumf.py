@@ -85,10 +85,10 @@ class MLPNet(LogitNet):
         return self.output(self.third(self.second(first.relu_()).relu_()).relu_()).squeeze(-1), lengths
 
     def scorer(self, pairs: Pairs, factors: GMFNet | None = None) -> NetworkScorer:
-        users, bias = self.user_half(self.users), self.output.bias
+        users, bias = self.user_half(self.users), self.output.bias.item()
         item_factors = self.items[:, :0]
         if factors is not None:
-            users, bias = torch.cat([users, factors.users], 1), bias + factors.output.bias
+            users, bias = torch.cat([users, factors.users], 1), bias + factors.output.bias.item()
             item_factors = factors.items * factors.output.weight
         users_alone = exported(users)
         owners = _mean_over(pairs.matrix.T, users_alone)
@@ -104,7 +104,7 @@ class MLPNet(LogitNet):
             third=exported(self.third.weight.T),
             third_bias=exported(self.third.bias),
             output=exported(self.output.weight[0]),
-            output_bias=bias.item(),
+            output_bias=bias,
             owners=owners,
         )
 

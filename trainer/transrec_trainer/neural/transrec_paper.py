@@ -50,8 +50,10 @@ class TransRecPaper(SampledAlgorithm):
     """Tay, Luu and Hui, "Translational Recommender Networks". CML with the distance ‖p + r − q‖².
 
     r = softmax((p ⊙ q) Kᵀ) M. In training an unowned item borrows the owned item's r; when ranking, every
-    candidate has its own, as the owned item is then unknown. The paper corrupts "the pair"; here the user is
-    kept. The defaults come from the paper's grid, at a higher rate and a shorter patience than it recommends.
+    candidate has its own, as the owned item is then unknown. Only the item of a pair is corrupted.
+
+    The defaults suit short histories and a CPU. The paper's are dim=100, learning_rate=0.001, negatives=1,
+    margin=0.2, slots=20, epochs=500 and patience=50.
     """
 
     name: ClassVar[str] = "transrec-paper"
