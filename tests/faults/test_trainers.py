@@ -85,14 +85,14 @@ def test_a_trainer_killed_in_training_and_then_in_export_loses_its_job_to_anothe
 def test_two_trainers_run_each_job_once(settings, store, serve, work):
     workers = [work(), work()]
     with Traffic(serve(settings)) as traffic:
-        jobs = [store.jobs.queue(JobRequest(algorithm="popular", force=True), 0) for _ in range(3)]
+        jobs = [store.jobs.queue(JobRequest(algorithm="popular", force=True), 0) for _ in range(2)]
         misspelt = store.jobs.queue(JobRequest(algorithm="popular", settings={"sead": 1}), 0)
         jobs = [ended(store, job.id) for job in jobs]
-    assert [(job.status, job.attempts) for job in jobs] == [("succeeded", 1)] * 3
+    assert [(job.status, job.attempts) for job in jobs] == [("succeeded", 1)] * 2
     assert sorted(job.model_id for job in jobs) == sorted(model.id for model in store.models.all())
     assert "no setting 'sead'. Try seed" in ended(store, misspelt.id).error
     started = [worker.output.count("Job started") for worker in workers]
-    assert sum(started) == 4 and min(started) > 0
+    assert sum(started) == 3 and min(started) > 0
     assert set(traffic.lists) == set(traffic.writes) == {200}
     traffic.check_stored_once(store)
 

@@ -13,6 +13,8 @@ def test_the_timeline_adds_up_and_a_sample_comes_close(any_store, shop, monkeypa
     assert sum(map(sum, exact.counts.values())) == summary.events == len(shop.events)
     assert summary.items == len(set(shop.events["item_id"].to_pylist()))
 
+    assert len(any_store.overview.search("").users) == overview.MATCHES
+
     monkeypatch.setattr(overview, "SAMPLE", 2000)
     sampled = any_store.overview.summary().timeline
     assert sampled.estimated and sum(sampled.counts["view"]) == pytest.approx(sum(exact.counts["view"]), rel=0.05)

@@ -112,7 +112,7 @@ def test_force_and_standby_overrule_the_gate(train):
 def test_weights_that_are_not_finite_publish_nothing(store, train, use):
     class Diverging(RP3beta):
         def rehearse(self, holdout, training):
-            scorer = self.fit(holdout.train, training)
+            scorer = super().rehearse(holdout, training).scorer
             return Rehearsal(scorer, lambda: with_weights(scorer, lambda data: data * np.nan))
 
     use(Diverging(**UNTUNED))
@@ -125,7 +125,7 @@ def test_weights_that_are_not_finite_publish_nothing(store, train, use):
 def test_a_model_that_breaks_after_its_rehearsal_is_rejected(train, use):
     class Collapsing(RP3beta):
         def rehearse(self, holdout, training):
-            scorer = self.fit(holdout.train, training)
+            scorer = super().rehearse(holdout, training).scorer
             return Rehearsal(scorer, lambda: with_weights(scorer, np.zeros_like))
 
     use(Collapsing(**UNTUNED))

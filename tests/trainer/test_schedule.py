@@ -1,11 +1,14 @@
+import threading
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from tests.lifecycle import add_model
+from transrec.core.errors import Unavailable
 from transrec.core.events import Event
 from transrec.core.experiments import Arm, Design
 from transrec.core.recipe import Recipe
+from transrec_trainer import worker
 from transrec_trainer.housekeeping import tidy
 from transrec_trainer.schedule import queue_if_due
 
@@ -87,6 +90,20 @@ def test_algorithms_in_an_experiment_are_retrained_on_standby(store, post, due):
     post(1000)
     asked = [(job.request.algorithm, job.request.settings, job.request.standby) for job in due()]
     assert asked == [(None, {}, False), ("slim", {"l1": 2}, True)]
+
+
+def test_the_worker_waits_out_a_database_outage(store, monkeypatch):
+    stop, outcomes = threading.Event(), iter([Unavailable("The database is down.")] * 2)
+
+    def claim():
+        if outage := next(outcomes, None):
+            raise outage
+        stop.set()
+
+    monkeypatch.setattr(store.jobs, "claim", claim)
+    monkeypatch.setattr(worker, "POLL_SECONDS", 0)
+    worker.Worker(store).run(stop)
+    assert stop.is_set()
 
 
 def test_tidying_applies_the_retention_period(store, open_store, configure):

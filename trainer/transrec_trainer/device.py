@@ -18,7 +18,7 @@ def choose_device(asked: str = "auto") -> str:
 
     if asked == "auto" and not cuda.is_available():
         return "cpu"
-    number = int(asked.partition(":")[2] or os.environ.get("LOCAL_RANK", 0))
+    number = int(asked.partition(":")[2] or os.environ.get("LOCAL_RANK", "0"))
     if number >= cuda.device_count():
         raise InvalidInput(f"--device: torch finds {cuda.device_count()} CUDA devices, so no cuda:{number}. Use cpu.")
     cuda.set_device(number)

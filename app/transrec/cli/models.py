@@ -1,5 +1,6 @@
 """`transrec models`: the registry."""
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -82,7 +83,7 @@ def _print_live(model: "ModelRecord") -> None:
     typer.echo(f"Model {model.id} ({model.algorithm}) is live.")
 
 
-def print_table(words: tuple[str, ...], numbers: tuple[str, ...], rows: list[tuple[str, ...]]) -> None:
+def print_table(words: tuple[str, ...], numbers: tuple[str, ...], rows: Iterable[tuple[str, ...]]) -> None:
     from rich.console import Console
     from rich.table import Column, Table
 

@@ -64,7 +64,7 @@ class Overview:
             return Summary(events=n_events, users=n_users, items=n_items, timeline=_timeline(connection))
 
     def search(self, text: str) -> Matches:
-        """By part of an id or of an attribute, an exact id first. With no text, those of the latest events."""
+        """By part of an id or of an attribute, an exact id first. With no text, some from recent events."""
         with self._database.snapshot() as connection:
             return Matches(
                 users=_search(connection, _ACCOUNTS, users, events.c.user_key, text),
@@ -106,7 +106,9 @@ def _timeline(connection: sa.Connection) -> Timeline | None:
 
 def _search(connection: sa.Connection, query: sa.Select, table: sa.Table, key: sa.Column, text: str) -> list[Entry]:
     if not text:
-        latest = sa.select(key).order_by(events.c.arrival.desc()).limit(200)
+        # Spread over the newest tenth, as the very last events of an imported file may all be one user's.
+        last = connection.execute(sa.select(counters.c.arrival)).scalar_one()
+        latest = sa.select(key).where(events.c.arrival.in_(range(last, 0, -1 - last // 200)[:20]))
         return _entries(connection, query.where(table.c.key.in_(latest)).limit(MATCHES))
     in_id = table.c.id.icontains(text, autoescape=True)
     in_attributes = table.c.attributes.icontains(as_json(text)[1:-1], autoescape=True)

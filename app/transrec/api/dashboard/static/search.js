@@ -72,7 +72,7 @@ export async function startingPoints() {
     entries.length ? h("ul.rows", links(kind, entries)) : h("p.muted", "There are none yet.");
   return h(
     ".halves",
-    card("Users who were active lately", "See one's history beside their list.", list("user", users)),
+    card("Users in recent events", "See one's history beside their list.", list("user", users)),
     card("Items in recent events", "See what is like one, or start a session with it.", list("item", items)),
   );
 }
