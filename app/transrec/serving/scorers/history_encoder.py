@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -54,7 +55,7 @@ class HistoryEncoder:
         return p
 
     @cached_property
-    def _arrays(self) -> tuple[int | Floats, ...]:
+    def _arrays(self) -> tuple[Any, ...]:
         inputs = (self.window, self.decays, self.by_gap, self.by_interest, self.by_rating, self.rating_edges)
         return (*inputs, self.by_away, self.first_weights, self.first_biases, self.second_weights)
 

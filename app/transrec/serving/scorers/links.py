@@ -46,7 +46,7 @@ class Links:
 
 
 @kernel
-def find(table: Rows, items: Rows, item: int) -> int:
+def find(table: Rows, items: Rows, item: int) -> np.uint32:
     """The cell of the table that holds the item's place, or the free one that would."""
     cell = np.uint32(item & (len(table) - 1))
     while table[cell] != _FREE and items[np.uint32(table[cell])] != item:

@@ -70,7 +70,8 @@ def _all_rows(
 @kernel
 def _cross_entropy(scores: Floats, own: Floats, seen: Floats, label: int, weight: float, by_own: Floats) -> float:
     """One example's weighted loss. Its scores become their gradient."""
-    weight = np.float32(weight * REPEAT_WEIGHT if seen[label] else weight)
+    if seen[label]:
+        weight *= REPEAT_WEIGHT
     seen[label] = False
     for j in range(len(scores)):
         scores[j] = np.float32(NEVER) if seen[j] else scores[j] + own[j]
@@ -79,7 +80,7 @@ def _cross_entropy(scores: Floats, own: Floats, seen: Floats, label: int, weight
         scores[j] = exp(scores[j] - peak)
         total += scores[j]
     scores[label] -= total
-    scale = weight / total
+    scale = np.float32(weight / total)
     for j in range(len(scores)):
         scores[j] *= scale
         by_own[j] += scores[j]

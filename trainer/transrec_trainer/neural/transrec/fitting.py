@@ -11,9 +11,9 @@ import numpy as np
 import torch
 
 from transrec.core.errors import TrainingFailed
+from transrec.core.ids import IdMap
 from transrec.core.interactions import Interactions
 from transrec.core.interest import Interest
-from transrec.core.ids import IdMap
 from transrec.serving.scorers.sequence_translation import SequenceTranslationScorer
 from transrec_trainer import ranks
 from transrec_trainer.neural.transrec import weights

@@ -34,9 +34,9 @@ class Plan:
     @classmethod
     def of(cls, log: Interactions, device: str) -> Self:
         events, on_gpu = max(1, len(log)), device.startswith("cuda")
-        items = max(1, np.count_nonzero(np.bincount(log.items)))
+        items = max(1, int(np.count_nonzero(np.bincount(log.items))))
         roomy = on_gpu and events > 500_000  # enough data for a larger model, and the means to train it
-        rows = int(np.clip(2 ** round(np.log2(np.sqrt(events) / 100)), 2, 64 if on_gpu else 16))
+        rows = int(np.clip(2 ** round(np.log2(np.sqrt(events) / (50 if roomy else 100))), 2, 64 if on_gpu else 16))
         epochs = max(16 if log.timed else 12, min(60, LEAST_STEPS * rows * ROW_LENGTH / events)) * (2 if roomy else 1)
         epochs = min(epochs, MOST_EXAMPLES["cuda" if on_gpu else "cpu"] / events)
         return cls(

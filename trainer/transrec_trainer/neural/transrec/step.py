@@ -114,7 +114,7 @@ class Step:
         return torch.cat(everyone)
 
     def _take_and_capture(self, with_memory: bool) -> None:
-        """The real step is the warm-up that a capture needs, and so must be on a side stream. Capturing runs nothing."""
+        """The real step is the warm-up that a capture needs, so it is on a side stream. Capturing runs nothing."""
         side, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
         side.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(side):
