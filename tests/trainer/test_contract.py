@@ -6,6 +6,7 @@ left of their taste are the planted answer.
 
 from dataclasses import dataclass, fields, is_dataclass, replace
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -28,7 +29,7 @@ from transrec.store.store import Store
 from transrec_trainer.algorithm import Algorithm, Rehearsal, Training
 from transrec_trainer.evaluation.holdout import hold_out
 from transrec_trainer.job import train_now
-from transrec_trainer.registry import ALGORITHMS, create
+from transrec_trainer.registry import ALGORITHMS, algorithm_class, create
 
 USERS, TASTES, TASTE_SIZE, LIKES, DISLIKES = 200, 4, 10, 6, 2
 ITEMS, ANSWERS = TASTES * TASTE_SIZE, TASTE_SIZE - LIKES
@@ -183,3 +184,9 @@ def test_weights_that_are_not_finite_fail_the_run_and_publish_nothing(served, mo
     with pytest.raises(TrainingFailed, match="not finite"):
         served.train()
     assert [record.id for record in served.store.models.all()] == [served.store.models.live_id()]
+
+
+@pytest.mark.parametrize("name", ALGORITHMS)
+def test_the_manual_names_the_algorithm_and_each_of_its_settings(name):
+    page = (Path(__file__).parents[2] / "docs/algorithms.md").read_text()
+    assert [word for word in (name, *algorithm_class(name).model_fields) if f"`{word}`" not in page] == []

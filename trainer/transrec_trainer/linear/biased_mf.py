@@ -98,7 +98,7 @@ def _solve_rows(
 
 
 @compiled
-def _solve_in_place(gram: Floats, ridge: float, goal: Floats) -> None:
+def _solve_in_place(gram: Floats, ridge: np.float32, goal: Floats) -> None:
     """Solve (gram + ridge I) x = goal. On systems this small, a call to LAPACK costs more than the elimination."""
     width = len(goal)
     for pivot in range(width):

@@ -94,7 +94,7 @@ def product_row(left: Sparse, row: int, right: Sparse, sums: Floats, reached: Ro
     """
     starts, indices, values = right
     middles = left.indices[left.starts[row] : left.starts[row + 1]]
-    count = work = 0
+    count, work = 0, np.int64(0)
     for middle in middles:
         work += np.int64(starts[middle + 1] - starts[middle])
     if work > len(sums):

@@ -74,7 +74,7 @@ class Searching(SelfTuning):
         for name, choice in searched.items():
             for path in choice.paths:
                 for value in path:
-                    trial: Self = best.model_copy(update={name: value})
+                    trial = best.model_copy(update={name: value})
                     tried = trial.fit_as_set(log, report, scorer) if choice.refit else _with(scorer, name, value)
                     if not _clearly_better(trial_gained := gains_of(tried), gained):
                         break

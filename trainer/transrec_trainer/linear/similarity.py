@@ -1,6 +1,6 @@
 """Each item's nearest neighbours, by a measure that is a scaled sum over their common users."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -19,7 +19,7 @@ class Measure(NamedTuple):
     owned: Floats
     candidate: Floats
     shrink: float = 0.0
-    centre: Floats | float = 0.0
+    centre: Any = 0.0  # one number, or one for each item
     union: bool = False
 
 

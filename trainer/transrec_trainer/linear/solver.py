@@ -178,18 +178,18 @@ def _gram_block(problem: Problem, chosen: Rows, last_link: Rows) -> tuple[Floats
     starts, users, values = problem.by_feature
     size = len(chosen)
     block = np.empty((size, size), np.float32)
-    rare, n_rare, n_links = np.empty(size, np.uint32), 0, 0
+    places, n_rare, room = np.empty(size, np.uint32), 0, np.int64(0)
     for place, feature in enumerate(chosen):
         if problem.table_row[feature] == ABSENT:
-            rare[n_rare], block[place] = place, 0
+            places[n_rare], block[place] = place, 0
             n_rare += 1
-            n_links += np.int64(starts[feature + 1] - starts[feature])
+            room += np.int64(starts[feature + 1] - starts[feature])
     if n_rare == 0:
         return block, np.zeros(size, np.bool_)
-    rare = rare[:n_rare]
+    rare: Rows = places[:n_rare]
     # Each user gets a chain of the rare features met so far, which the next one is paired with.
-    link_place, link_value = np.empty(n_links, np.uint32), np.empty(n_links, np.float32)
-    link_before, n_links = np.empty(n_links, np.int32), 0
+    link_place, link_value = np.empty(room, np.uint32), np.empty(room, np.float32)
+    link_before, n_links = np.empty(room, np.int32), 0
     for place in rare:
         row = block[place]
         for entry in range(starts[chosen[place]], starts[chosen[place] + 1]):
