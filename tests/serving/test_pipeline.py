@@ -251,3 +251,9 @@ def test_a_bad_request_names_its_field(site):
     assert site.client.post("/recommendations", content="{").status_code == 422
     assert site.client.get(f"/users/{'x' * 257}/recommendations").json()["detail"].startswith("user_id:")
     assert site.client.get("/items/nothing/similar").status_code == 404
+
+
+@pytest.mark.parametrize("algorithm", [None])
+def test_boosts_add_up_for_items_that_lead_under_none_alone(site):
+    boosts = ["100:on_sale", "100:year > 2021", "100:price < 40"]
+    assert site.list("nobody", boost=boosts) == list(site.scores(user_id="nobody", boost=boosts))[:10]

@@ -126,10 +126,11 @@ class Boosted(Taste):
         self._taste = taste
         self.personal = taste.personal
         self._factors = [(boost.factor, view.catalogue.meeting(boost.condition, "boost").mask) for boost in boosts]
-        favoured = [boost.condition if boost.factor > 1 else combine("not", boost.condition) for boost in boosts]
-        self._favoured = [
-            view.catalogue.meeting(combine("and", condition, one) if condition else one, "boost") for one in favoured
-        ]
+        self._favoured: Scope | None = None
+        if len(boosts) == 1:  # Under several, the best items may lead under none alone, so every item is scored.
+            factor, boosted = boosts[0]
+            lifted = boosted if factor > 1 else combine("not", boosted)
+            self._favoured = view.catalogue.meeting(combine("and", condition, lifted) if condition else lifted, "boost")
 
     def scores(self, rows: Rows) -> Floats:
         scores = self._taste.scores(rows)
@@ -142,13 +143,10 @@ class Boosted(Taste):
         return scores
 
     def candidates(self, scope: Scope, banned: Rows, count: int) -> Rows | None:
-        if (plain := self._taste.candidates(scope, banned, count)) is None:
+        if self._favoured is None or (plain := self._taste.candidates(scope, banned, count)) is None:
             return None
-        found = [plain]
-        for favoured in self._favoured:
-            rows = self._taste.candidates(favoured, banned, count)
-            found.append(favoured.rows if rows is None else rows)
-        return np.concatenate(found)
+        favoured = self._taste.candidates(self._favoured, banned, count)
+        return np.concatenate((plain, self._favoured.rows if favoured is None else favoured))
 
     def related(self, best: Rows) -> Rows:
         return self._taste.related(best)
