@@ -3,11 +3,13 @@
 import shutil
 import signal
 import time
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 
 import pytest
 
+from tests.lifecycle import add_model
 from tests.servers import wait_for
 from tests.sites import Site, ids, train
 from transrec.core.monitoring import CACHE_HITS
@@ -157,3 +159,16 @@ def test_a_merged_visitor_gets_the_accounts_list(site):
     site.call("POST", "/users/u1/merge", json={"from": "visitor"})
     assert top not in site.list()
     assert site.list("visitor") == site.list()
+
+
+@pytest.mark.parametrize("algorithm", [None])
+def test_replaced_models_are_released_and_come_back_for_a_cursor(site, monkeypatch):
+    following = site.client.app.state.recommender._live
+    site.serves(add_model(site.store))
+    cursor, first = site.page()["next_cursor"], weakref.ref(following.views[1].model)
+    for _ in range(3):
+        site.serves(add_model(site.store))
+    wait_for(lambda: set(following.views) == {2, 3, 4}, 5)
+    monkeypatch.setattr(live, "SPARE_SECONDS", 0)
+    wait_for(lambda: set(following.views) == {4} and first() is None, 5)
+    assert site.page(cursor=cursor)["model"] == "1"

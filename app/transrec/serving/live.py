@@ -31,6 +31,8 @@ POLL_SECONDS = 0.25
 FRESH_SECONDS = 0.9
 """A list may rest on a reading of the catalogue that began this long ago, and no longer."""
 RETRY_SECONDS = 3
+SPARE_SECONDS = 60
+"""How long a model that is out of use stays loaded for the cursors that name it."""
 _SPARE_MODELS = 2
 _QUICK_SECONDS = 0.05
 _ITEMS_A_SECOND = 200_000
@@ -47,6 +49,7 @@ class Live:
         self.model_id: int | None = None
         self.model_error: str | None = None
         self.views: dict[int | None, View] = {}  # replaced, never changed in place
+        self._used_at: dict[int | None, float] = {}
         self._failures: dict[int, tuple[float, str]] = {}
         self._swapping, self._reading_items, self._comparing, self._loading = Lock(), Lock(), Lock(), Lock()
         self._items_read_at = self._items_changed_at = self._trends_due = self._likeness_due = -inf
@@ -91,6 +94,7 @@ class Live:
             view = self.views.get(model_id) or self._load(model_id)
         except (NotFound, BrokenModel):
             raise Gone(f"cursor: its model, {model_id}, is gone. Start again from the first page.") from None
+        self._used_at[model_id] = monotonic()
         return view if arrival == view.arrival else view.but(trends=view.trend_line.at(arrival), arrival=arrival)
 
     @contextmanager
@@ -125,16 +129,23 @@ class Live:
         live_id = self._store.models.live_id()
         if live_id is not None:
             if self._try(live_id):
-                with self._swapping:
-                    if live_id in self.views:  # a spare one may have just been dropped
-                        self.model_id, self.model_error = live_id, None
+                self.model_id, self.model_error = live_id, None
             else:
                 self.model_error = f"Model {live_id} is live but could not be loaded. {self._failures[live_id][1]}"
         for model_id in self.splitter.model_ids:
             self._try(model_id)
+        self._release_spares()
 
     def _in_use(self) -> set[int | None]:
         return {self.model_id, *self.splitter.model_ids}
+
+    def _release_spares(self) -> None:
+        with self._swapping:
+            now, in_use = monotonic(), self._in_use()
+            self._used_at = used_at = {key: now if key in in_use else self._used_at.get(key, now) for key in self.views}
+            spares = sorted(self.views.keys() - in_use, key=used_at.__getitem__)[-_SPARE_MODELS:]
+            wanted = in_use | {key for key in spares if now - used_at[key] < SPARE_SECONDS}
+            self.views = {key: view for key, view in self.views.items() if key in wanted}
 
     def _try(self, model_id: int) -> bool:
         """Whether the model is loaded by now. One that failed is tried again after a while."""
@@ -181,11 +192,8 @@ class Live:
             ).but()
             warm_up(view)
             with self._swapping:
-                spare = [other for other in self.views if other not in self._in_use()][:-_SPARE_MODELS]
                 view = view.but(catalogue=self._catalogue).prepared()
-                self.views = {other: kept for other, kept in self.views.items() if other not in spare} | {
-                    model_id: view
-                }
+                self.views = self.views | {model_id: view}
             return view
 
     def _change(self, model_id: int | None, **changes: Any) -> None:
