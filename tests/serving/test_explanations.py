@@ -1,7 +1,10 @@
 import numpy as np
 import pytest
 
-from tests.sites import AT, EVERY_SOURCE, ids
+from tests.lifecycle import add_model
+from tests.sites import AT, EVERY_SOURCE, Site, ids
+from transrec.core.events import Event
+from transrec.serving import live
 
 
 @EVERY_SOURCE
@@ -66,3 +69,17 @@ def test_without_a_ratings_model_the_answer_says_so(site):
     reply = site.client.get("/users/u1/ratings/i1")
     assert reply.status_code == 409
     assert "rating" in reply.json()["detail"]
+
+
+@pytest.mark.parametrize("algorithm", [None])
+def test_a_list_and_its_explanation_agree_after_an_event_that_ends_a_quiet_spell(
+    home, store, connect, settings, monkeypatch
+):
+    add_model(store)
+    store.events.add([Event(user_id=f"fan{number}", item_id="i7", timestamp=AT) for number in range(9)])
+    monkeypatch.setattr(live, "POLL_SECONDS", 1000)
+    site = Site(connect(settings))
+    site.send("newcomer", "i3")
+    top = site.page("newcomer")["items"][0]
+    settled = Site(connect(settings)).get("/explain", user_id="newcomer", item_id=top["item_id"])
+    assert settled["score"] == pytest.approx(top["score"], abs=1e-5)

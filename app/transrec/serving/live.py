@@ -79,7 +79,13 @@ class Live:
         if self._likeness_took < _QUICK_SECONDS:
             self._follow_likeness()
         if self.model_id is None:
-            self._advance(None, self._store.events.last_arrival())
+            self.advance(None, self._store.events.last_arrival())
+
+    def advance(self, model_id: int | None, arrival: int) -> None:
+        """Count the events up to that one in the model's trends. It blocks."""
+        view = self.views.get(model_id)
+        if view and arrival > view.arrival:
+            self._change(model_id, trends=view.trend_line.at(arrival), arrival=arrival)
 
     def pinned(self, cursor: Cursor) -> View:
         """The view to go on with. It blocks."""
@@ -227,12 +233,7 @@ class Live:
         step = 1 if arrival == self._last_arrival else 2 ** (arrival // 10_000).bit_length()
         self._last_arrival = arrival
         for model_id in self._in_use():
-            self._advance(model_id, arrival - arrival % step)
-
-    def _advance(self, model_id: int | None, arrival: int) -> None:
-        view = self.views.get(model_id)
-        if view and arrival > view.arrival:
-            self._change(model_id, trends=view.trend_line.at(arrival), arrival=arrival)
+            self.advance(model_id, arrival - arrival % step)
 
 
 def _repeat(job: Callable[[], None], stop: Event) -> None:

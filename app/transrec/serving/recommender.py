@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from os import urandom
 from typing import Any, Self, TypeVar, cast
@@ -31,6 +31,8 @@ from transrec.store.store import Store
 _LARGE_CATALOGUE = 50_000
 _LONG_LIST = 100
 _LONG_HISTORY = 5_000
+_QUIET_SECONDS = 60
+_FEW_EVENTS = 1_000
 
 T = TypeVar("T")
 
@@ -79,7 +81,7 @@ class Recommender:
         if len(subject.users) == 1 and subject.kind != "assortment":
             account = users[0].stored.user_id if users else subject.users[0]
             assignment = self._live.splitter.assign(account)
-        view = await self._view(assignment, subject.items[0] if subject.is_item else None)
+        view = await self._view(assignment, users, subject.items[0] if subject.is_item else None)
 
         if options.cursor:
             place = Cursor.decode(options.cursor, list_key(subject, options))
@@ -99,20 +101,20 @@ class Recommender:
     async def explain(self, asked: ExplainOptions) -> Explanation:
         user = await self._known_user(asked.user_id) if asked.user_id else None
         assignment = self._live.splitter.assign(user.stored.user_id) if user else None
-        view = await self._view(assignment, asked.item_id)
+        view = await self._view(assignment, [user] if user else [], asked.item_id)
         slow = len(view.catalogue) > _LARGE_CATALOGUE or (user is not None and len(user.history) > _LONG_HISTORY)
         return await _run(lambda: explain(view, user, asked), slow)
 
     async def rate(self, user_id: str, item_id: str) -> tuple[float, str | None]:
         """The rating that the user would give, and the model that says so."""
-        user, view = await self._known_user(user_id), await self._view(None, item_id)
+        user, view = await self._known_user(user_id), await self._view(None, [], item_id)
         scorer = view.model.scorer if isinstance(view.model.scorer, RatingScorer) else view.model.ratings
         if scorer is None:
             raise Conflict("No live model predicts ratings. Import events that have a rating, then train.")
         taste = Personal(view, scorer, profile_of(view, user, user.history, time.time(), {}))
         return float(taste.scores(view.catalogue.rows([item_id]))[0]), view.model_name
 
-    async def _view(self, assignment: Assignment | None, item_id: str | None = None) -> View:
+    async def _view(self, assignment: Assignment | None, users: Sequence[User], item_id: str | None) -> View:
         """The newest view, which is sure to know of the item."""
         live = self._live
         view = live.views[live.model_id]
@@ -121,7 +123,15 @@ class Recommender:
             view = live.views[live.model_id]
         if item_id and view.catalogue.find(item_id) is None:
             raise NotFound(f"item_id: there is no item {item_id!r}.")
-        return live.views.get(assignment.model_id, view) if assignment and assignment.model_id else view
+        if assignment and assignment.model_id:
+            view = live.views.get(assignment.model_id, view)
+        for user in users:
+            # Trends age by the newest event, so one that ends a quiet spell moves every score and cannot wait.
+            uncounted = user.last_arrival - view.arrival
+            if 0 < uncounted <= _FEW_EVENTS and user.history.times[-1] > view.trends.clock + _QUIET_SECONDS:
+                await asyncio.to_thread(live.advance, view.model_id, user.last_arrival)
+                view = live.views.get(view.model_id, view)
+        return view
 
     async def _catch_up(self, _: list[None]) -> dict[None, None]:
         await asyncio.to_thread(self._live.catch_up)
