@@ -172,3 +172,11 @@ def test_replaced_models_are_released_and_come_back_for_a_cursor(site, monkeypat
     monkeypatch.setattr(live, "SPARE_SECONDS", 0)
     wait_for(lambda: set(following.views) == {4} and first() is None, 5)
     assert site.page(cursor=cursor)["model"] == "1"
+
+
+def test_stores_that_share_a_redis_keep_their_own_items(configure, connect, redis_url, shared_redis, tmp_path):
+    for name in ("kettle", "teapot"):
+        site = Site(connect(configure(home=tmp_path / name, redis_url=redis_url)))
+        site.send("u2", name)
+        assert site.list() == [name]
+        wait_for(shared_redis.client.keys)

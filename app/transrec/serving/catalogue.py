@@ -29,6 +29,7 @@ class Catalogue:
     revision: int = 0
     ids: list[str] = field(default_factory=list)
     row_of: dict[str, int] = field(default_factory=dict)
+    ids_checksum: int = 0
     offered: Mask = field(default_factory=lambda: np.zeros(0, bool))  # neither hidden, retired nor deleted
     deleted: Mask = field(default_factory=lambda: np.zeros(0, bool))
     stamps: Rows = field(default_factory=lambda: np.zeros(0, np.uint32))  # a checksum of each item's attributes
@@ -45,13 +46,22 @@ class Catalogue:
             if item.key == len(self.ids):
                 self.ids.append(item.item_id)
                 self.row_of[item.item_id] = item.key
+        checksum = crc32("\n".join(["", *self.ids[len(self) :]]).encode(), self.ids_checksum)
         rows, size = np.array([item.key for item in changes], np.int32), len(self.ids)
         offered, deleted, stamps = (np.pad(a, (0, size - len(self))) for a in (self.offered, self.deleted, self.stamps))
         offered[rows] = [item.eligible for item in changes]
         deleted[rows] = [item.deleted for item in changes]
         stamps[rows] = [crc32(orjson.dumps(item.attributes)) if item.attributes else 0 for item in changes]
         attributes = self.attributes.updated({item.key: item.attributes for item in changes}, size)
-        return replace(self, revision=revision, offered=offered, deleted=deleted, stamps=stamps, attributes=attributes)
+        return replace(
+            self,
+            revision=revision,
+            ids_checksum=checksum,
+            offered=offered,
+            deleted=deleted,
+            stamps=stamps,
+            attributes=attributes,
+        )
 
     def find(self, item_id: str) -> int | None:
         """None for an item that is unknown or deleted."""
@@ -84,4 +94,4 @@ class Catalogue:
     @cached_property
     def digest(self) -> bytes:
         """Of the content and not the revision, whose numbers come round again in a restored database."""
-        return sha256(self.attributes_digest + self.eligible.bits.tobytes()).digest()
+        return sha256(self.ids_checksum.to_bytes(4) + self.attributes_digest + self.eligible.bits.tobytes()).digest()
