@@ -96,3 +96,12 @@ def test_a_damaged_cursor_is_refused_or_unchanged(damage, start, length):
     text = Cursor(7, 1.5, 10, 9, 1000, served=np.array([3, 5], np.int32)).encode(b"key")
     with suppress(InvalidInput):
         assert Cursor.decode(text[:start] + damage + text[start + length :], b"key").encode(b"key") == text
+
+
+@pytest.mark.parametrize("algorithm", [None])
+def test_a_cursor_keeps_the_time_of_its_own_request(site):
+    site.page("nobody", at="2026-01-01T00:00:00Z")
+    cursor = site.page("nobody")["next_cursor"]
+    viewed = site.list("nobody", cursor=cursor)[0]
+    site.send("nobody", viewed, type="view", timestamp=AT)
+    assert viewed not in site.list("nobody", cursor=cursor)

@@ -149,7 +149,7 @@ class Recommender:
         at = options.time()
         key = None
         if subject.is_item or not (subject.items or subject.candidates):
-            # The time matters only through these. What is seen only shrinks as it passes, so a count tells it.
+            # The clock matters only through these. What is seen only shrinks as time passes, so a count tells it.
             states = [(user.stored.version, user.history.away(at), len(user.seen(at))) for user in users]
             key, answer = await self._cache.get(view.digest + options.page_key + orjson.dumps((*subject, states)))
             if answer is not None:

@@ -100,8 +100,9 @@ class ListOptions(Circumstances):
 
     @cached_property
     def page_key(self) -> bytes:
-        """The options that decide a first page, but for the time."""
-        return self.ranking_key + orjson.dumps([self.n, self.exclude, self.include_attributes])
+        """The options that decide a first page, or the time that its cursor pins."""
+        at = self.at and self.at.timestamp()
+        return self.ranking_key + orjson.dumps([self.n, self.exclude, self.include_attributes, at])
 
 
 class Subject(NamedTuple):
