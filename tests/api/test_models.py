@@ -37,3 +37,11 @@ def test_a_model_with_broken_files_cannot_be_made_live(client, settings, store):
         reply = client.post(path)
         assert reply.status_code == 409 and "missing" in reply.json()["detail"]
     assert store.models.live_id() == second
+
+
+def test_a_rollback_refuses_a_field_that_it_would_ignore(client, store):
+    _, second = add_model(store), add_model(store)
+    reply = client.post("/models/rollback", json={"to": 3})
+    assert (reply.status_code, reply.json().get("detail")) == (422, "to: unknown field.")
+    assert store.models.live_id() == second
+    assert client.post("/models/rollback", json={}).json()["id"] == "1"

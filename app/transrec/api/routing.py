@@ -14,6 +14,7 @@ from fastapi._compat.shared import field_annotation_is_sequence
 from fastapi.dependencies.utils import get_flat_params
 from fastapi.middleware.asyncexitstack import AsyncExitStackMiddleware
 from fastapi.routing import APIRoute
+from pydantic import BaseModel
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.types import Message, Receive, Scope, Send
@@ -25,6 +26,10 @@ MAX_BODY_BYTES = 16 * 2**20
 _TOO_LARGE = f"body: larger than {MAX_BODY_BYTES // 2**20} MiB. Send it in several requests."
 
 Handler = TypeVar("Handler", bound=Callable[[Request], Awaitable[Response]])
+
+
+class _NoFields(BaseModel, extra="forbid"):
+    pass
 
 
 class Route(APIRoute):
@@ -41,6 +46,8 @@ class Route(APIRoute):
             scope["path_params"] = {name: _decode(name, text) for name, text in scope["path_params"].items()}
         if method != "GET":
             receive = _json_within_limit(Headers(scope=scope), receive)
+            if self.body_field is None and (body := await Request(scope, receive).body()):
+                _NoFields.model_validate_json(body)
         await self.answer(scope, receive, send)
 
     async def answer(self, scope: Scope, receive: Receive, send: Send) -> None:
