@@ -257,3 +257,14 @@ def test_a_bad_request_names_its_field(site):
 def test_boosts_add_up_for_items_that_lead_under_none_alone(site):
     boosts = ["100:on_sale", "100:year > 2021", "100:price < 40"]
     assert site.list("nobody", boost=boosts) == list(site.scores(user_id="nobody", boost=boosts))[:10]
+
+
+@pytest.mark.parametrize("algorithm", [None])
+@pytest.mark.parametrize("route", ["session", "complete"])
+def test_a_posted_list_takes_its_options_in_the_query_too(site, route):
+    path, subject = ROUTES[route]
+    options = {"n": 3, "filter": "on_sale", "exclude": ids(ask(site, route, filter="on_sale"))[:2]}
+    assert ids(site.call("POST", path, params=options | {"at": AT}, json=subject)) == ids(ask(site, route, **options))
+    for query, cause in (("n=3", "n: given in both"), ("size=3", "size: unknown"), ("diversity=2", "diversity: ")):
+        reply = site.client.post(f"{path}?{query}", json=subject | {"n": 3})
+        assert reply.status_code == 422 and reply.json()["detail"].startswith(cause)

@@ -7,6 +7,7 @@ from fastapi import Query, Request, Response
 from transrec.api.access import Role
 from transrec.api.queries import CONTEXT_PAIRS, json_response, path_id, query_reader
 from transrec.api.routing import Router
+from transrec.core.errors import InvalidInput
 from transrec.core.ids import Id
 from transrec.serving.requests import (
     AssortmentRequest,
@@ -32,8 +33,8 @@ class SimilarQuery(SimilarOptions):
 
 def _for_user(user_id: Id, options: Annotated[ListQuery, Query()]) -> None: ...
 def _for_item(item_id: Id, options: Annotated[SimilarQuery, Query()]) -> None: ...
-def _for_session(body: RecommendationRequest) -> None: ...
-def _for_assortment(body: AssortmentRequest) -> None: ...
+def _for_session(body: RecommendationRequest, options: Annotated[ListQuery, Query()]) -> None: ...
+def _for_assortment(body: AssortmentRequest, options: Annotated[ListQuery, Query()]) -> None: ...
 
 
 @router.bare("GET", "/users/{user_id}/recommendations", takes=_for_user, response_model=Page)
@@ -45,8 +46,7 @@ async def recommend_for_user(request: Request) -> Response:
 @router.bare("POST", "/recommendations", takes=_for_session, response_model=Page)
 async def recommend(request: Request) -> Response:
     """A list for a session, a user's cart or a group, or given candidates in order. Stores nothing."""
-    body = RecommendationRequest.model_validate_json(await request.body())
-    return await _answer(request, body.subject, body)
+    return await _answer_body(request, RecommendationRequest)
 
 
 @router.bare("GET", "/items/{item_id}/similar", takes=_for_item, response_model=Page)
@@ -59,8 +59,16 @@ async def find_similar(request: Request) -> Response:
 @router.bare("POST", "/assortments", takes=_for_assortment, response_model=Page)
 async def choose_assortment(request: Request) -> Response:
     """A set chosen as a whole: something for each member of a group, or one that completes given items."""
-    body = AssortmentRequest.model_validate_json(await request.body())
-    return await _answer(request, body.subject, body)
+    return await _answer_body(request, AssortmentRequest)
+
+
+async def _answer_body(request: Request, kind: type[RecommendationRequest | AssortmentRequest]) -> Response:
+    asked, query = kind.model_validate_json(await request.body()), _list_options(request)
+    if given := query.model_fields_set:
+        if twice := given & asked.model_fields_set:
+            raise InvalidInput(f"{min(twice)}: given in both the query and the body. Give it once.")
+        asked = asked.model_copy(update={name: getattr(query, name) for name in given})
+    return await _answer(request, asked.subject, asked)
 
 
 async def _answer(request: Request, subject: Subject, options: ListOptions) -> Response:
