@@ -1,5 +1,6 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
+from threading import Barrier
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -81,3 +82,17 @@ def test_a_file_that_is_no_database_is_named_as_the_cause(settings):
     (settings.home / "transrec.db").write_text("not a database, but long enough to be read as one" * 9)
     with pytest.raises(Unavailable, match="not a database"):
         Store.open(settings)
+
+
+def test_a_burst_of_reads_leaves_few_connections_open(store, monkeypatch):
+    database, together = store.database, Barrier(30, timeout=10)
+    fetch = database.driver.fetch
+
+    def fetch_together(*arguments):
+        together.wait()
+        return fetch(*arguments)
+
+    monkeypatch.setattr(database.driver, "fetch", fetch_together)
+    with ThreadPoolExecutor(30) as pool:
+        list(pool.map(lambda _: database.ping(), range(30)))
+    assert 0 < len(database._idle) < 15

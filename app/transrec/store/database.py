@@ -40,6 +40,7 @@ metadata = MetaData(
 IdText = Text().with_variant(Text(collation="C"), "postgresql")
 """Text that compares by its bytes, as it does on SQLite. PostgreSQL indexes it several times as fast."""
 
+_MOST_IDLE = 8
 _ONE: Select[Any] = select(literal_column("1"))
 
 
@@ -128,7 +129,10 @@ class Database:
             connection.close()
             with self.available():
                 raise
-        self._idle.append(connection)
+        if len(self._idle) < _MOST_IDLE:
+            self._idle.append(connection)
+        else:
+            connection.close()
         return rows
 
 
