@@ -1,5 +1,6 @@
 """Lists follow the store: events at once, items within a second, models within five."""
 
+import gc
 import shutil
 import signal
 import time
@@ -180,3 +181,13 @@ def test_stores_that_share_a_redis_keep_their_own_items(configure, connect, redi
         site.send("u2", name)
         assert site.list() == [name]
         wait_for(shared_redis.client.keys)
+
+
+@pytest.mark.parametrize("algorithm", [None])
+def test_an_old_catalogue_is_freed_without_the_collector(site, cleanup):
+    gc.disable()
+    cleanup.callback(gc.enable)
+    top = site.list(filter="on_sale")[0]
+    old = weakref.ref(site.client.app.state.recommender._live.views[None].catalogue)
+    site.call("PATCH", f"/items/{top}", json={"hidden": True})
+    wait_for(lambda: old() is None, 5)

@@ -1,15 +1,13 @@
 """The items as of one revision of the store. An item's row is its key, here and in every model."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from hashlib import sha256
-from threading import Lock
 from zlib import crc32
 
 import numpy as np
 import orjson
-from cachetools import LRUCache, cachedmethod
 
 from transrec.core.arrays import Mask, Rows
 from transrec.core.errors import InvalidInput
@@ -34,8 +32,6 @@ class Catalogue:
     deleted: Mask = field(default_factory=lambda: np.zeros(0, bool))
     stamps: Rows = field(default_factory=lambda: np.zeros(0, np.uint32))  # a checksum of each item's attributes
     attributes: AttributeTable = field(default_factory=AttributeTable)
-    _scopes: LRUCache = field(init=False, default_factory=lambda: LRUCache(_SCOPES_KEPT))
-    _lock: Lock = field(init=False, default_factory=Lock)
 
     def __len__(self) -> int:
         return len(self.offered)
@@ -79,13 +75,17 @@ class Catalogue:
             return Scope(self.offered)
         return Scope(self.offered & matches(self.house_filter, self.attributes, lenient=True))
 
-    @cachedmethod(lambda self: self._scopes, lock=lambda self: self._lock)
     def meeting(self, condition: Condition, field: str) -> Scope:
         """The eligible items that meet a condition from that field of a request."""
         try:
-            return Scope(self.eligible.mask & matches(condition, self.attributes))
+            return self._scope_of(condition)
         except Mismatch as error:
             raise InvalidInput(f"{field}: {error}") from None
+
+    @cached_property
+    def _scope_of(self) -> Callable[[Condition], Scope]:
+        mask, attributes = self.eligible.mask, self.attributes  # a cache that held `self` would keep it alive
+        return lru_cache(_SCOPES_KEPT)(lambda condition: Scope(mask & matches(condition, attributes)))
 
     @cached_property
     def attributes_digest(self) -> bytes:
