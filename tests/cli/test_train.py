@@ -58,3 +58,11 @@ def test_under_torchrun_one_rank_publishes_a_model_with_an_index(settings, store
     assert done.stdout.count("is live") == len(store.jobs.recent()) == 1
     assert ModelFiles(settings).load(store.models.live().folder).index is not None
     assert store.models.analysis(1).slots
+
+
+def test_a_rejection_is_told_and_is_no_failure(settings, store, shop, run):
+    store.events.add(shop.events)
+    run("train --algorithm rp3beta --set beta=0.25")
+    done = CliRunner().invoke(app, ["train", "--algorithm", "popular"], env=environment(settings))
+    assert done.exit_code == 0 and "Model 2 is not live (rejected)" in done.stdout
+    assert "status is still 0" in run("train --help")

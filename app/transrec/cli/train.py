@@ -26,7 +26,10 @@ def train(
     standby: Annotated[bool, typer.Option("--standby", help="Keep the model without making it live.")] = False,
     from_scratch: Annotated[bool, typer.Option("--from-scratch", help="Do not start from the live model.")] = False,
 ) -> None:
-    """Train on the stored events, measure the model, and make it live if it passes the gate."""
+    """Train on the stored events, measure the model, and make it live if it passes the gate.
+
+    If the gate rejects it, the exit status is still 0. The last lines say why, and how to promote it anyway.
+    """
     from transrec.cli.progress_bar import ProgressBar
     from transrec_trainer import ranks
     from transrec_trainer.device import choose_device
