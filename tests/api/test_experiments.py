@@ -4,6 +4,7 @@ import pytest
 
 from tests.lifecycle import add_model
 from tests.servers import wait_for
+from transrec.serving.model_files import ModelFiles
 
 
 @pytest.fixture
@@ -80,3 +81,13 @@ def test_a_control_is_credited_only_with_its_own_list(store, client):
 def test_a_bad_arm_is_named(store, client, arm, status, named):
     reply = client.post("/experiments", json={"name": "trial", "arms": [{"name": "a"}, arm]})
     assert reply.status_code == status and named in reply.json()["detail"]
+
+
+def test_an_arm_whose_model_is_broken_enrols_no_one(settings, store, client):
+    ModelFiles(settings).delete(store.models.get(2).folder)
+    arms = [{"name": "live"}, {"name": "broken", "model": "2"}]
+    client.post("/experiments", json={"name": "trial", "arms": arms}).raise_for_status()
+    wait_for(lambda: any("experiment" in listed(client, user) for user in range(10)), 5)
+    answers = [listed(client, user) for user in range(10)]
+    assert {answer["model"] for answer in answers} == {"1"}
+    assert {answer.get("experiment", {}).get("arm") for answer in answers} == {"live", None}

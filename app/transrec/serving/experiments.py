@@ -1,6 +1,7 @@
 """Splits users between the arms of the running experiment, and records their lists off the request path."""
 
 from collections import deque
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 
@@ -40,6 +41,10 @@ def impression_of(assignment: Assignment, user_id: str, recommendation_id: str, 
     return Impression(recommendation_id, assignment.experiment_id, assignment.place, user_id, now(), shown)
 
 
+def _models_of(experiment: Experiment | None) -> set[int]:
+    return {model_id for model_id in experiment.model_ids if model_id} if experiment else set()
+
+
 class Splitter:
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -51,8 +56,7 @@ class Splitter:
     @property
     def model_ids(self) -> set[int]:
         """The models that the arms need."""
-        experiment = self._experiment
-        return {model_id for model_id in experiment.model_ids if model_id} if experiment else set()
+        return _models_of(self._experiment)
 
     def assign(self, user_id: str) -> Assignment | None:
         experiment = self._experiment
@@ -64,11 +68,14 @@ class Splitter:
             impression_of(assignment, user_id, recommendation_id, [] if assignment.control else item_ids)
         )
 
-    def refresh(self) -> None:
-        """Follow the running experiment, and start writing what was recorded. It waits for no write lock."""
+    def refresh(self, load: Callable[[int], object]) -> None:
+        """Start writing what was recorded, and follow the running experiment once `load` has had its models."""
         if self._waiting and (self._writing is None or self._writing.done()):
             self._writing = self._writer.submit(self._write)
-        self._experiment = self._store.experiments.running()
+        experiment = self._store.experiments.running()
+        for model_id in _models_of(experiment):
+            load(model_id)
+        self._experiment = experiment
 
     def close(self) -> None:
         self._writer.shutdown()

@@ -131,15 +131,13 @@ class Live:
             self._items_read_at = began
 
     def follow_models(self) -> None:
-        self.splitter.refresh()
         live_id = self._store.models.live_id()
         if live_id is not None:
             if self._try(live_id):
                 self.model_id, self.model_error = live_id, None
             else:
                 self.model_error = f"Model {live_id} is live but could not be loaded. {self._failures[live_id][1]}"
-        for model_id in self.splitter.model_ids:
-            self._try(model_id)
+        self.splitter.refresh(self._try)
         self._release_spares()
 
     def _in_use(self) -> set[int | None]:

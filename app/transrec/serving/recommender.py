@@ -92,7 +92,7 @@ class Recommender:
             page = await self._first_page(view, subject, users, options)
         LISTS[page["source"]].inc()
         page = {"recommendation_id": urandom(16).hex(), **page}
-        if account and assignment:
+        if account and assignment and assignment.model_id in (None, view.model_id):
             page["experiment"] = {"name": assignment.experiment, "arm": assignment.arm, "control": assignment.control}
             shown = [item["item_id"] for item in page["items"]]
             self._live.splitter.record(assignment, account, page["recommendation_id"], shown)
