@@ -17,9 +17,20 @@ UNRATED = 0
 
 
 @kernel
+def _edges_reached(value: float, edges: Floats) -> int:
+    """NaN reaches all, as in `searchsorted`, which is slow to compile."""
+    count = 0
+    while count < len(edges) and not value < edges[count]:
+        count += 1
+    return count
+
+
+@kernel
 def rating_steps(ratings: Floats, edges: Floats) -> Rows:
-    """UNRATED, or one more than the number of edges that the rating reaches."""
-    return np.where(np.isnan(ratings), UNRATED, 1 + np.searchsorted(edges, ratings, side="right"))
+    steps = np.empty(len(ratings), np.int8)
+    for place, rating in enumerate(ratings):
+        steps[place] = UNRATED if np.isnan(rating) else 1 + _edges_reached(rating, edges)
+    return steps
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +99,7 @@ def _encode(
     oldest = max(0, len(rows) - window)
     rated = rating_steps(ratings[oldest:], rating_edges)
     for event in range(oldest, len(rows)):
-        gap = np.searchsorted(GAP_EDGES, times[event] - times[event - 1], side="right") if event else GAP_STEPS - 1
+        gap = _edges_reached(times[event] - times[event - 1], GAP_EDGES) if event else GAP_STEPS - 1
         q, a, b, c = items[rows[event]], by_gap[gap], by_interest[interest[event]], by_rating[rated[event - oldest]]
         for i in range(width):
             x[i] = q[i] * (np.float32(1) + a[0, i] + b[0, i] + c[0, i]) + a[1, i] + b[1, i] + c[1, i]

@@ -2,6 +2,7 @@
 
 import numba
 import numpy as np
+from numba.core.cpu_options import ParallelOptions
 
 kernel = numba.njit(
     cache=True,
@@ -9,6 +10,14 @@ kernel = numba.njit(
     error_model="numpy",
     # Every liberty but assuming finite values: NaN marks a missing time or rating.
     fastmath={"reassoc", "contract", "arcp", "nsz"},
+)
+
+# Only `prange` is shared among threads: having Numba look at array expressions too triples the time to compile.
+in_parallel = numba.njit(
+    cache=True,
+    parallel=ParallelOptions(
+        dict.fromkeys(("comprehension", "reduction", "setitem", "numpy", "stencil", "fusion"), False)
+    ),
 )
 
 

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from transrec.core.arrays import Floats, Rows
-from transrec.serving.scorers.simd import dot, exp, kernel
+from transrec.core.arrays import Floats, Mask, Rows
+from transrec.serving.scorers.simd import dot, exp, in_parallel, kernel
 from transrec.serving.scorers.translation import add_relations
 from transrec_trainer.neural.transrec.candidates import NEVER, Candidates
 from transrec_trainer.neural.transrec.loss import REPEAT_WEIGHT, Products
@@ -25,17 +25,20 @@ def cpu_loss(parts: Products, candidates: Candidates, weights: Tensor) -> Tensor
 class _Fused(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, candidates: Candidates, weights: Tensor, *parts: Tensor) -> Tensor:
-        arrays = (tensor.detach().contiguous().numpy() for tensor in (*parts, *candidates[2:], weights))
-        loss, *gradients = _all_rows(*arrays)
-        ctx.gradients = [torch.from_numpy(gradient) for gradient in gradients]
-        return torch.tensor(loss)
+        pq, own, attention, mq, mp, overlaps = (part.detach().contiguous().numpy() for part in parts)
+        by_own, by_mq, by_mp = map(np.zeros_like, (own, mq, mp))
+        losses, by_overlaps = np.zeros(len(pq)), np.zeros((len(pq), *overlaps.shape), np.float32)
+        examples = (tensor.contiguous().numpy() for tensor in (*candidates[2:], weights))
+        _all_rows(pq, own, attention, mq, mp, overlaps, *examples, losses, by_own, by_mq, by_mp, by_overlaps)
+        ctx.gradients = list(map(torch.from_numpy, (pq, by_own, attention, by_mq, by_mp, by_overlaps.sum(axis=0))))
+        return torch.tensor(losses.sum())
 
     @staticmethod
     def backward(ctx: Any, *_: Tensor) -> tuple[Tensor | None, ...]:
         return None, None, *ctx.gradients
 
 
-@numba.njit(cache=True, parallel=True)
+@in_parallel
 def _all_rows(
     pq: Floats,
     own: Floats,
@@ -48,23 +51,31 @@ def _all_rows(
     seen_from: Rows,
     seen_until: Rows,
     weights: Floats,
-) -> tuple:
+    losses: Floats,
+    by_own: Floats,
+    by_mq: Floats,
+    by_mp: Floats,
+    by_overlaps: Floats,
+) -> None:
     rows, places, slots, columns = attention.shape
-    losses, by_overlaps = np.zeros((rows, places)), np.zeros((rows, slots, slots), np.float32)
-    by_own, by_mq, by_mp = np.zeros_like(own), np.zeros_like(mq), np.zeros_like(mp)
     for row in numba.prange(rows):
-        seen, pulls = np.zeros((places, columns), np.bool_), np.empty((slots, columns), np.float32)
-        for span, column in enumerate(seen_columns[row]):
-            for t in range(seen_from[row, span], seen_until[row, span]):
-                seen[t, column] = True
+        seen, pulls = _seen(seen_columns[row], seen_from[row], seen_until[row], columns), np.empty_like(mq[row])
         for t in range(places):
             scores, a = pq[row, t], attention[row, t]
             if slots:
                 add_relations(scores, a, mq[row], mp[row, t], overlaps, pulls)
-            losses[row, t] = _cross_entropy(scores, own[row], seen[t], labels[row, t], weights[row, t], by_own[row])
+            losses[row] += _cross_entropy(scores, own[row], seen[t], labels[row, t], weights[row, t], by_own[row])
             if slots:
                 _through_relations(scores, a, pulls, by_mq[row], by_mp[row, t], by_overlaps[row])
-    return losses.sum(), pq, by_own, attention, by_mq, by_mp, by_overlaps.sum(axis=0)
+
+
+@kernel
+def _seen(columns: Rows, since: Rows, until: Rows, width: int) -> Mask:
+    seen = np.zeros((len(columns), width), np.bool_)
+    for span, column in enumerate(columns):
+        for t in range(since[span], until[span]):
+            seen[t, column] = True
+    return seen
 
 
 @kernel

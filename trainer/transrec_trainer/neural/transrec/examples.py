@@ -53,7 +53,7 @@ class Examples:
         self.count = int(self._lengths.sum())
 
         self._items, self._interest = put(log.items), put(log.interest)
-        self._ratings = put(rating_steps(log.ratings, vocabulary.rating_edges).astype(np.int8))
+        self._ratings = put(rating_steps(log.ratings, vocabulary.rating_edges))
         self._gaps = put(self.learned_gaps[gaps].astype(np.int8))
         self._contexts, self._terms = put(log.contexts), put(vocabulary.context_table(log))
         self._strength = put(STRENGTH / max(STRENGTH[log.interest].mean(), 1e-6))

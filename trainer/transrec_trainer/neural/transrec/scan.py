@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from transrec.core.arrays import Floats
+from transrec.serving.scorers.simd import in_parallel
 
 
 @torch.library.custom_op("transrec::scan", mutates_args=(), device_types="cpu")
@@ -44,7 +45,7 @@ def _backward(ctx: Any, by_h: Tensor) -> tuple[Tensor, Tensor, None]:
 scan.register_autograd(_backward, setup_context=_keep)
 
 
-@numba.njit(cache=True, parallel=True)
+@in_parallel
 def _scan_rows(a: Floats, b: Floats, h: Floats, reverse: bool) -> None:
     rows, length, channels = b.shape
     for row in numba.prange(rows):
