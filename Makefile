@@ -16,9 +16,10 @@ lint: .venv/installed-dev
 	$(BIN)/lint-imports
 	$(BIN)/hadolint Dockerfile
 
+# Two test processes with one thread each: threads that spin while they wait would starve the servers under test.
 test: lint
 	scripts/install-test-programs.sh
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 NUMBA_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("transrec needs Python 3.11 or newer: make PYTHON=python3.12")'
