@@ -13,7 +13,7 @@ kernel = numba.njit(
 )
 
 # Only `prange` is shared among threads: having Numba look at array expressions too triples the time to compile.
-in_parallel = numba.njit(
+in_parallel = numba.njit(  # type: ignore[call-overload]
     cache=True,
     parallel=ParallelOptions(
         dict.fromkeys(("comprehension", "reduction", "setitem", "numpy", "stencil", "fusion"), False)
