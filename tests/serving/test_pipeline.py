@@ -150,11 +150,11 @@ def test_diversity_makes_a_list_less_alike(site):
 
 
 def test_a_session_is_ranked_as_a_user_with_that_history_and_stores_nothing(site):
-    events = site.store.events.count()
+    site.send("twin", "i3", "i700", timestamp=AT)  # first, as these events move the trends that both lists read
+    twins, events = site.list("twin"), site.store.events.count()
     session = site.post("/recommendations", history=["i3", "no such item", 77, "i700"])
     assert site.store.events.count() == events
-    site.send("twin", "i3", "i700", timestamp=AT)
-    assert ids(session) == site.list("twin")
+    assert ids(session) == twins
     assert ids(site.post("/recommendations", user_id="twin", history=["i5"])) == ids(
         site.post("/recommendations", history=["i3", "i700", "i5"])
     )

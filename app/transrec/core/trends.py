@@ -12,6 +12,8 @@ from transrec.core.interest import DAY, STRENGTH
 
 SPANS = np.array([inf, 30 * DAY, 7 * DAY, 2 * DAY])
 """Each count forgets an event by a factor of e over its span."""
+LONGEST_LULL = 2 * DAY
+"""A longer time without any event counts as this long. Or one live event after an old log would wipe the trends."""
 LEADERS = 1000
 
 
@@ -27,15 +29,16 @@ class Trends:
         return cls(np.zeros((n_items, len(SPANS))), -inf)
 
     def after(self, items: Rows, times: Floats, interest: Rows, n_items: int = 0) -> "Trends":
-        """These trends with more events, in any order, and room for at least `n_items`.
+        """These trends with more events, and room for at least `n_items`.
 
         An event without a time counts only towards the all-time figure.
         """
         clock = float(np.fmax.reduce(times, initial=self.clock))
+        ages = _ages(np.append(times, self.clock), since=self.clock)
         counts = np.zeros((max(len(self.counts), n_items, items.max(initial=-1) + 1), len(SPANS)))
-        passed = clock - self.clock if self.clock > -inf else 0.0
+        ages, passed = ages[:-1], ages[-1] if self.clock > -inf else 0.0
         counts[: len(self.counts)] = self.counts * np.exp(-passed / SPANS)
-        ages, strength = clock - times, STRENGTH[interest]
+        strength = STRENGTH[interest]
         for column, span in enumerate(SPANS):
             weights = strength if span == inf else strength * np.nan_to_num(np.exp(-ages / span))
             counts[:, column] += np.bincount(items, weights, len(counts))
@@ -60,3 +63,14 @@ class Trends:
         order = np.argsort(-counts, axis=0, kind="stable")
         by_place = np.take_along_axis(best, order, axis=0)[np.take_along_axis(counts, order, axis=0) > 0]
         return by_place[np.sort(np.unique(by_place, return_index=True)[1])].astype(np.int32)
+
+
+def _ages(times: Floats, since: float) -> Floats:
+    """How long before the newest each time is, with the lulls after `since` cut short."""
+    moments = np.unique(times[np.isfinite(times) & (times >= since)])
+    if not len(moments):
+        return np.full(len(times), np.nan)
+    excess = np.maximum(0, np.diff(moments) - LONGEST_LULL)
+    ends, cuts = moments[1:][excess > 0], excess[excess > 0]
+    later_cuts = np.append(cuts[::-1].cumsum()[::-1], 0)
+    return moments[-1] - times - later_cuts[ends.searchsorted(times, "right")]

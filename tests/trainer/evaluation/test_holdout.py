@@ -68,7 +68,14 @@ def test_trends_do_not_depend_on_how_events_are_batched(events, data):
         items, times, interest = np.array(batch).reshape(-1, 3).T
         return trends.after(items.astype(int), times, interest.astype(int))
 
-    cut, shuffled = data.draw(st.integers(0, len(events))), data.draw(st.permutations(events))
-    at_once, in_two = after(Trends.empty(6), events), after(after(Trends.empty(6), shuffled[:cut]), shuffled[cut:])
+    cut, by_time = data.draw(st.integers(0, len(events))), sorted(events, key=lambda event: np.nan_to_num(event[1]))
+    at_once, in_two = after(Trends.empty(6), events), after(after(Trends.empty(6), by_time[:cut]), by_time[cut:])
     np.testing.assert_allclose(in_two.counts, at_once.counts, atol=1e-9)
     assert in_two.clock == at_once.clock
+
+
+def test_a_live_event_after_an_old_log_leaves_its_trends_standing():
+    strong = np.array([3])
+    old = Trends.empty(2).after(np.array([0]), np.array([0.0]), strong)
+    now = old.after(np.array([1]), np.array([3000 * DAY]), strong)
+    np.testing.assert_allclose(now.counts, [np.exp([0, -2 / 30, -2 / 7, -1]), np.ones(4)])
