@@ -2,6 +2,7 @@
 
 import json
 import re
+import socket
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -69,3 +70,12 @@ def test_every_operation_is_described(client):
             for status, reply in operation["responses"].items():
                 described = status == "204" or all(kind["schema"] for kind in reply["content"].values())
                 assert described, (method, path, status)
+
+
+def test_what_is_not_valid_http_gets_a_problem_too(settings, serve):
+    with socket.create_connection(("127.0.0.1", serve(settings).port)) as connection:
+        connection.sendall(b"GET /healthz HTTP/1.1\r\nno colon\r\n\r\n")
+        head, _, body = connection.makefile("rb").read().partition(b"\r\n\r\n")
+    assert head.startswith(b"HTTP/1.1 400")
+    assert b"content-type: application/problem+json" in head
+    assert "not valid HTTP" in json.loads(body)["detail"]

@@ -31,7 +31,7 @@ class Problem(BaseModel):
     detail: str = Field(description="The field at fault, and the cause.")
 
 
-def _problem(status: int, detail: str, headers: Mapping[str, str] | None = None) -> Response:
+def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) -> Response:
     body = {"type": "about:blank", "title": HTTPStatus(status).phrase, "status": status}
     body["detail"] = redact(detail[:_LONGEST_DETAIL])
     if status == HTTPStatus.SERVICE_UNAVAILABLE:
@@ -61,16 +61,16 @@ def problem_for(error: Exception, scope: Scope) -> Response:
         case RequestValidationError() | ValidationError():
             faults = error.errors()
             more = f" And {len(faults) - _FAULTS_NAMED} more." if len(faults) > _FAULTS_NAMED else ""
-            return _problem(422, " ".join(map(_describe, faults[:_FAULTS_NAMED])) + more)
+            return problem(422, " ".join(map(_describe, faults[:_FAULTS_NAMED])) + more)
         case HTTPException(status_code=404):
-            return _problem(404, f"There is no route {scope['path']}. /docs lists the routes.")
+            return problem(404, f"There is no route {scope['path']}. /docs lists the routes.")
         case HTTPException(status_code=405):
             allowed = ", ".join(sorted(_methods_at(scope))) or "GET"
-            return _problem(405, f"This route takes {allowed}, not {scope['method']}.", {"Allow": allowed})
+            return problem(405, f"This route takes {allowed}, not {scope['method']}.", {"Allow": allowed})
         case HTTPException():
-            return _problem(error.status_code, error.detail, error.headers)
+            return problem(error.status_code, error.detail, error.headers)
     for kind, status in STATUS_OF.items():
         if isinstance(error, kind):
-            return _problem(status, str(error))
+            return problem(status, str(error))
     structlog.get_logger().error("request failed", exc_info=error)
-    return _problem(500, f"The service failed. Its log has the cause, under request {REQUEST_ID.get()}.")
+    return problem(500, f"The service failed. Its log has the cause, under request {REQUEST_ID.get()}.")

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 import structlog
 import uvicorn
 from uvicorn.config import STARTUP_FAILURE
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 from uvicorn.supervisors import Multiprocess
 
 from transrec.core.errors import InvalidInput, TransrecError
@@ -53,6 +54,7 @@ def run_server(address: socket.socket, workers: int) -> None:
         access_log=False,
         proxy_headers=False,
         server_header=False,
+        http=_Protocol,
         ws="none",
         timeout_keep_alive=75,  # longer than a load balancer's, which would otherwise meet closed connections
         timeout_graceful_shutdown=SECONDS_TO_FINISH,
@@ -69,6 +71,17 @@ def run_server(address: socket.socket, workers: int) -> None:
         supervisor.run()
     if any(worker.exitcode == STARTUP_FAILURE for worker in supervisor.processes):
         raise TransrecError("A worker could not start. The log above has the cause.")
+
+
+class _Protocol(HttpToolsProtocol):
+    def send_400_response(self, msg: str) -> None:
+        """What cannot be parsed never reaches the app, and uvicorn's own answer is plain text."""
+        from transrec.api.problems import problem
+
+        reply = problem(400, "The request is not valid HTTP: check its headers, and keep the URL under 64 KiB.")
+        headers = b"".join(b"%s: %s\r\n" % header for header in reply.raw_headers)
+        self.transport.write(b"HTTP/1.1 400 Bad Request\r\nconnection: close\r\n%s\r\n%s" % (headers, reply.body))
+        self.transport.close()
 
 
 class _Supervisor(Multiprocess):
