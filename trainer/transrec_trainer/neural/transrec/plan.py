@@ -37,17 +37,20 @@ class Plan:
         items = max(1, int(np.count_nonzero(np.bincount(log.items))))
         roomy = on_gpu and events > 500_000  # enough data for a larger model, and the means to train it
         rows = int(np.clip(2 ** round(np.log2(np.sqrt(events) / (50 if roomy else 100))), 2, 64 if on_gpu else 16))
-        epochs = max(16 if log.timed else 12, min(60, LEAST_STEPS * rows * ROW_LENGTH / events)) * (2 if roomy else 1)
+        # Without order, a hidden layer pays only where items are common enough to show how they combine.
+        combines = not log.timed and events > 100 * items
+        epochs = 16 if log.timed else 30 if combines else 12
+        epochs = max(epochs, min(60, LEAST_STEPS * rows * ROW_LENGTH / events)) * (2 if roomy else 1)
         epochs = min(epochs, MOST_EXAMPLES["cuda" if on_gpu else "cpu"] / events)
         return cls(
             width=128 if roomy or (items > 20_000 and events > 10 * items) else 64,
             sums=3 if log.timed else 1,
-            hidden=256 if log.timed else 8,
+            hidden=256 if log.timed else 128 if combines else 8,
             slots=8,
             negatives=256 if items < 5000 else 512,
             # The fewer events an item has, the sooner its vector learns them by heart.
             dropout=float(np.clip(0.75 - 0.11 * np.log(events / items / (2 if roomy else 1)), 0.05, 0.4)),
-            weight_decay=float(np.clip(120_000 / events, 0.01, 1)),
+            weight_decay=float(np.clip((20_000 if combines else 120_000) / events, 0.01, 1)),
             learning_rate=0.005,
             rows=rows,
             epochs=epochs,
