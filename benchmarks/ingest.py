@@ -101,7 +101,7 @@ def posts(settings: Settings, events: int, seconds: int) -> Iterator[Row]:
             # A random batch may repeat an event.
             if "Non-2xx" in output or store.events.count() - before < 0.99 * answered:
                 raise SystemExit(f"events were refused or lost:\n{output}")
-            p99 = re.findall(r"99%\s+(\S+)", output)[0]
+            p99 = re.findall(r" 99% +(\S+)", output)[0]
             yield (
                 f"POST /events, {size:,} at a time from {clients} clients",
                 f"{answered / seconds:,.0f} events/s",
