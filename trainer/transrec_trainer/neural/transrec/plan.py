@@ -39,7 +39,7 @@ class Plan:
         rows = int(np.clip(2 ** round(np.log2(np.sqrt(events) / (50 if roomy else 100))), 2, 64 if on_gpu else 16))
         # Without order, a hidden layer pays only where items are common enough to show how they combine.
         combines = not log.timed and events > 100 * items
-        epochs = 16 if log.timed else 30 if combines else 12
+        epochs: float = 16 if log.timed else 30 if combines else 12
         epochs = max(epochs, min(60, LEAST_STEPS * rows * ROW_LENGTH / events)) * (2 if roomy else 1)
         epochs = min(epochs, MOST_EXAMPLES["cuda" if on_gpu else "cpu"] / events)
         return cls(
