@@ -43,7 +43,7 @@ def test_metrics_are_summed_over_workers_that_never_load_torch(configure, stock,
 
     parent = psutil.Process(service.process.pid)
     if psutil.LINUX:
-        for process in (parent, *parent.children()):
+        for process in (parent, *parent.children(recursive=True)):
             assert "libtorch" not in Path(f"/proc/{process.pid}/maps").read_text()
 
     service.process.kill()

@@ -12,6 +12,7 @@ import pytest
 
 from tests.faults.traffic import REFUSED, Traffic
 from tests.servers import TRANSREC, Service, environment, wait_for
+from tests.sites import train
 from transrec.synthetic import generate_shop
 
 
@@ -26,8 +27,12 @@ def test_an_api_killed_during_writes_loses_nothing_acknowledged(any_settings, st
 
 @pytest.mark.parametrize(
     ("workers", "interrupt"),
-    [(1, lambda pid: os.kill(pid, signal.SIGTERM)), (2, lambda pid: os.killpg(pid, signal.SIGINT))],
-    ids=["SIGTERM", "Ctrl-C"],
+    [
+        (1, lambda pid: os.kill(pid, signal.SIGTERM)),
+        (2, lambda pid: os.killpg(pid, signal.SIGINT)),
+        (2, lambda pid: os.killpg(pid, signal.SIGTERM)),
+    ],
+    ids=["SIGTERM", "Ctrl-C", "SIGTERM to all"],
 )
 def test_a_stop_finishes_requests_and_leaves_no_process(settings, stock, serve, workers, interrupt):
     store, service = stock(settings), serve(settings, "--workers", workers, command="up")
@@ -52,6 +57,24 @@ def test_a_stop_finishes_requests_and_leaves_no_process(settings, stock, serve, 
     assert store.jobs.get(job["id"]).status == "queued"
     assert "slow" in store.histories.read(["slow"])
     traffic.check_stored_once(store, resend=False)
+
+
+def test_workers_share_their_memory_and_one_that_dies_returns_with_the_live_model(settings, stock, serve):
+    store, service = stock(settings), serve(settings, "--workers", 2)
+    parent = psutil.Process(service.process.pid)
+
+    def workers():
+        return {worker for child in parent.children() for worker in child.children()}
+
+    wait_for(lambda: len(workers()) == 2)
+    first = workers()
+    for memory in (worker.memory_full_info() for worker in first):
+        assert memory.uss < memory.rss / 2
+    newer = train(store, "popular")
+    for worker in first:
+        worker.kill()
+    wait_for(lambda: len(workers() - first) == 2 and service.answers())
+    assert service.http.get("/users/u1/recommendations").json()["model"] == str(newer.id)
 
 
 def alive(process):

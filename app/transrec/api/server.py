@@ -7,16 +7,18 @@ import signal
 import socket
 import sys
 from contextlib import suppress
+from functools import cache
 from tempfile import TemporaryDirectory
 from threading import Thread
 from typing import TYPE_CHECKING
 
 import structlog
 import uvicorn
+import uvicorn._subprocess
 from uvicorn.config import STARTUP_FAILURE
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 from uvicorn.supervisors import Multiprocess
 
+from transrec.api.protocol import Protocol
 from transrec.core.errors import InvalidInput, TransrecError
 from transrec.core.logs import configure_logs
 from transrec.core.settings import Settings
@@ -47,14 +49,14 @@ def url_of(address: socket.socket) -> str:
 def run_server(address: socket.socket, workers: int) -> None:
     """Serve, with the settings in the environment, until SIGTERM or Ctrl-C. Requests under way are finished."""
     config = uvicorn.Config(
-        _load_app() if workers == 1 else f"{__name__}:{_load_app_in_worker.__name__}",
+        load_app() if workers == 1 else f"{__name__}:{_load_app_in_worker.__name__}",
         factory=workers > 1,
         workers=workers,
         log_config=None,
         access_log=False,
         proxy_headers=False,
         server_header=False,
-        http=_Protocol,
+        http=Protocol,
         ws="none",
         timeout_keep_alive=75,  # longer than a load balancer's, which would otherwise meet closed connections
         timeout_graceful_shutdown=SECONDS_TO_FINISH,
@@ -66,22 +68,14 @@ def run_server(address: socket.socket, workers: int) -> None:
             uvicorn.Server(config).run([address])
         return
     with TemporaryDirectory(prefix="transrec-metrics-") as metrics:
-        os.environ["PROMETHEUS_MULTIPROC_DIR"] = metrics
+        os.environ.update(PROMETHEUS_MULTIPROC_DIR=metrics, PYTHONSAFEPATH="1")
+        # uvicorn would start each worker afresh. Forked from one process that has loaded the app, they share it.
+        forking = uvicorn._subprocess.spawn = multiprocessing.get_context("forkserver")  # type: ignore[assignment]
+        forking.set_forkserver_preload(["transrec.api.preload"])
         supervisor = _Supervisor(config, sockets=[address])
         supervisor.run()
     if any(worker.exitcode == STARTUP_FAILURE for worker in supervisor.processes):
         raise TransrecError("A worker could not start. The log above has the cause.")
-
-
-class _Protocol(HttpToolsProtocol):
-    def send_400_response(self, msg: str) -> None:
-        """What cannot be parsed never reaches the app, and uvicorn's own answer is plain text."""
-        from transrec.api.problems import problem
-
-        reply = problem(400, "The request is not valid HTTP: check its headers, and keep the URL under 64 KiB.")
-        headers = b"".join(b"%s: %s\r\n" % header for header in reply.raw_headers)
-        self.transport.write(b"HTTP/1.1 400 Bad Request\r\nconnection: close\r\n%s\r\n%s" % (headers, reply.body))
-        self.transport.close()
 
 
 class _Supervisor(Multiprocess):
@@ -98,11 +92,13 @@ def _stop_with_parent() -> None:
         os.kill(os.getpid(), signal.SIGTERM)
 
 
-def _load_app() -> "FastAPI":
-    from transrec.api.app import create_app  # a parent of workers has no use for FAISS and Numba
+@cache
+def load_app() -> "FastAPI":
+    from transrec.api.app import create_app  # a supervisor of workers has no use for FAISS and Numba
 
     app = create_app(Settings())
     gc.freeze()  # or each full collection walks everything loaded so far, and requests wait
+    gc.set_threshold(10_000)  # so that the objects of requests under way are seldom walked
     return app
 
 
@@ -110,7 +106,7 @@ def _load_app_in_worker() -> "FastAPI":
     configure_logs(Settings().log_level)
     Thread(target=_stop_with_parent, daemon=True).start()
     try:
-        return _load_app()
+        return load_app()
     except Exception as error:
         structlog.get_logger().error(str(error), exc_info=not isinstance(error, TransrecError))
         sys.exit(STARTUP_FAILURE)  # on any other status, uvicorn starts the worker again, for ever

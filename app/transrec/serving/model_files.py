@@ -49,13 +49,18 @@ LOCAL_COPIES = 8
 
 class ModelFiles:
     def __init__(self, settings: Settings) -> None:
-        url = settings.models_url or str(settings.home / "models")
+        self._url = settings.models_url or str(settings.home / "models")
         try:
-            self._storage, self._root = fsspec.url_to_fs(url, use_listings_cache=False)
+            self._root = fsspec.url_to_fs(self._url, use_listings_cache=False)[1]
         except (ImportError, ValueError) as error:
             raise InvalidInput(f"TRANSREC_MODELS_URL: {error}") from None
         self._is_local = isinstance(self._storage, LocalFileSystem)
         self._copies = settings.home / "model-copies"
+
+    @property
+    def _storage(self) -> fsspec.AbstractFileSystem:
+        """fsspec keeps one for each process. An S3 client would not work after a fork."""
+        return fsspec.url_to_fs(self._url, use_listings_cache=False)[0]
 
     def save(self, model: Model, folder: str) -> None:
         place = f"{self._root}/{folder}"
