@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 
 from transrec.core.features import band_edges, terms
 from transrec.core.interactions import Interactions
-from transrec.core.trends import SPANS
+from transrec.core.trends import SPANS, Trends
 from transrec.serving.scorers.audience import AudienceScorer
 from transrec.serving.scorers.popularity import PopularityScorer
 
@@ -20,9 +20,11 @@ MOST_USERS = 100_000
 RIDGE = 50
 """In users: a segment of this size gets half of the effect that it shows."""
 PRIOR_LIKES = 5
+QUIET_SHARE = 0.01
+"""With this share of the events in the last month, trends and all-time counts have an equal say."""
 
 
-def fit_audiences(log: Interactions, popular: PopularityScorer) -> AudienceScorer | None:
+def fit_audiences(log: Interactions, popular: PopularityScorer, trends: Trends) -> AudienceScorer | None:
     """A ridge regression from a user's segments to the items that they like. None where users have no attributes."""
     users = [user for user in np.flatnonzero(np.diff(log.starts)).tolist() if log.user_attributes[user]][-MOST_USERS:]
     described = [log.user_attributes[user] for user in users]
@@ -47,6 +49,12 @@ def fit_audiences(log: Interactions, popular: PopularityScorer) -> AudienceScore
     # A band's edge is some user's own number, so only those of attributes in use are kept.
     edges = {name: cuts for name, cuts in edges.items() if any(term.startswith(f"{name}#") for term in segments)}
     base = 1 - shares @ effects
-    # The lifts are measured against all-time counts, so those share the say with what is trending.
-    steady = replace(popular, weights=(popular.weights + np.isinf(SPANS)) / 2)
+    steady = _steadied(popular, trends)
     return AudienceScorer(steady, edges, segments, rows, base.astype(np.float32), effects.astype(np.float32))
+
+
+def _steadied(popular: PopularityScorer, trends: Trends) -> PopularityScorer:
+    """Newcomers follow the trends. Those of a log that has gone quiet rest on few events, and give way to all time."""
+    ever, last_month = trends.counts[:, :2].sum(axis=0)
+    trust = last_month / (last_month + QUIET_SHARE * ever)
+    return replace(popular, weights=(trust * popular.weights + (1 - trust) * np.isinf(SPANS)).astype(np.float32))

@@ -16,7 +16,7 @@ from transrec.serving.index import Trial
 from transrec.serving.model import Model
 from transrec.serving.scorers.base import Scorer
 from transrec.serving.scorers.popularity import PopularityScorer
-from transrec_trainer import gate, ranks
+from transrec_trainer import budget, gate, ranks
 from transrec_trainer.algorithm import Algorithm, Training
 from transrec_trainer.analysis.report import analyse
 from transrec_trainer.audiences import fit_audiences
@@ -27,12 +27,7 @@ from transrec_trainer.index import build_index_apart
 from transrec_trainer.plan import Plan
 from transrec_trainer.registry import create
 
-SCORES_TO_MEASURE = 10_000_000
-"""Each request scores the whole catalogue, so a large one is measured on fewer requests."""
-REQUESTS_A_MINUTE = 500
 MIN_RATINGS = 50
-SHARE_AFTER_FIT = 0.1
-"""Of a time budget, what is kept for measuring and exporting."""
 
 
 @dataclass(frozen=True)
@@ -50,12 +45,13 @@ def train(algorithm: Algorithm, plan: Plan, training: Training, started: float) 
     baseline = create("popular").rehearse(holdout, Training())
     ratings = None if algorithm.name == "biased-mf" else _fit_ratings(log, training)
 
-    algorithm = _with_time_left(algorithm, time.monotonic() - started)
+    algorithm = budget.left_for_fit(algorithm, time.monotonic() - started, log.n_items)
     ranks.from_first((algorithm, holdout, training.parent))
     rehearsal = algorithm.rehearse(holdout, training)
     gate.require_finite(rehearsal.scorer)
     progress.report("measuring", 0)
-    ranking, report = _measure(rehearsal.scorer, baseline.scorer, holdout, _requests_for(algorithm, holdout))
+    requests = holdout.testing[: budget.requests_to_measure(algorithm, log.n_items)]
+    ranking, report = _measure(rehearsal.scorer, baseline.scorer, holdout, requests)
     verdict = gate.compare_with_live(rehearsal.scorer, ranking, plan)
 
     scorer, popular = rehearsal.finish(), baseline.finish()
@@ -77,7 +73,7 @@ def train(algorithm: Algorithm, plan: Plan, training: Training, started: float) 
         trends,
         watermark=int(log.arrivals.max()),
         ratings=scorer if algorithm.name == "biased-mf" else ratings,
-        audiences=fit_audiences(log, popular),
+        audiences=fit_audiences(log, popular, trends),
         index=build_index_apart(trial) if trial else None,
         held_out_ranks=np.column_stack((log.arrivals[ranking.events], ranking.ranks)),
     )
@@ -98,21 +94,6 @@ def _fit_ratings(log: Interactions, training: Training) -> Scorer | None:
     scorer = create("biased-mf").fit(log, Training())
     gate.require_finite(scorer)
     return scorer
-
-
-def _with_time_left(algorithm: Algorithm, seconds_spent: float) -> Algorithm:
-    """A `minutes` setting is the budget of the whole run, of which the fit is a part."""
-    minutes = getattr(algorithm, "minutes", None)
-    if minutes is None:
-        return algorithm
-    left = (1 - SHARE_AFTER_FIT) * minutes - seconds_spent / 60
-    return algorithm.model_copy(update={"minutes": max(left, SHARE_AFTER_FIT * minutes)})
-
-
-def _requests_for(algorithm: Algorithm, holdout: Holdout) -> Rows:
-    minutes = getattr(algorithm, "minutes", None) or np.inf
-    affordable = min(SCORES_TO_MEASURE / holdout.log.n_items, REQUESTS_A_MINUTE * minutes)
-    return holdout.testing[: int(np.clip(affordable, 200, 1500))]
 
 
 def _measure(scorer: Scorer, baseline: Scorer, holdout: Holdout, requests: Rows) -> tuple[Ranking, QualityReport]:

@@ -12,8 +12,8 @@ from transrec.core.trends import Trends
 from transrec.serving.scorers.base import Scorer
 from transrec_trainer.evaluation.holdout import Holdout
 
-TREND_UPDATES = 200
-"""How often a replay brings its trends up to date: each update costs a pass over the catalogue."""
+TREND_UPDATES, FEWEST_TREND_UPDATES, ITEMS_UPDATED = 200, 10, 20_000_000
+"""How often a replay brings its trends up to date. Each time is a pass over the catalogue."""
 
 
 @dataclass(slots=True)
@@ -25,7 +25,7 @@ class Request:
     target: int
 
 
-def moments(holdout: Holdout, events: Rows, count: int = TREND_UPDATES) -> Iterator[tuple[Rows, Trends]]:
+def moments(holdout: Holdout, events: Rows, count: int) -> Iterator[tuple[Rows, Trends]]:
     """The requests in order of time, in batches, each with trends that count only events from before it."""
     log, trends = holdout.log, holdout.trends
     pending = np.flatnonzero(holdout.held & ~np.isnan(log.times))
@@ -41,7 +41,8 @@ def moments(holdout: Holdout, events: Rows, count: int = TREND_UPDATES) -> Itera
 
 def replay(holdout: Holdout, events: Rows) -> Iterator[Request]:
     log = holdout.log
-    for batch, trends in moments(holdout, events):
+    updates = int(np.clip(ITEMS_UPDATED // log.n_items, FEWEST_TREND_UPDATES, TREND_UPDATES))
+    for batch, trends in moments(holdout, events, updates):
         for event in batch.tolist():
             user, at = int(log.users[event]), log.times[event]
             history = log.history(user, event)

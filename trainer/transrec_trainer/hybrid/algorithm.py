@@ -13,6 +13,7 @@ from transrec.serving.scorers.blend import BOUGHT_FEATURES, FIRST_SIGNAL, GAINS,
 from transrec.serving.scorers.sequence_translation import SequenceTranslationScorer
 from transrec_trainer import ranks
 from transrec_trainer.algorithm import Rehearsal, Training
+from transrec_trainer.budget import minutes_of
 from transrec_trainer.evaluation.holdout import Holdout
 from transrec_trainer.hybrid.contests import hold_contests
 from transrec_trainer.hybrid.links import fit_links
@@ -25,7 +26,7 @@ MOST_SCORES = 400_000_000
 LEAST_REPEATS = 30
 """With fewer held-out repeats than this, having bought an item counts neither for nor against it."""
 MOST_LINKED_EVENTS = 10_000_000
-LINKED_EVENTS_A_MINUTE, CONTESTS_A_MINUTE = 600_000, 5000
+LINKED_EVENTS_A_MINUTE, CONTESTS_A_MINUTE, SCORES_A_MINUTE = 600_000, 5000, 100_000_000
 """What a time budget affords on two cores, leaving TransRec most of it."""
 
 
@@ -57,7 +58,8 @@ class Hybrid(TransRec):
 
     def _weights(self, blend: BlendScorer, holdout: Holdout) -> Floats:
         """First for the usual list, then, with those held, for what a list that lets seen items in needs besides."""
-        most = min(MOST_CONTESTS, max(1000, MOST_SCORES // blend.n_items), CONTESTS_A_MINUTE * (self.minutes or np.inf))
+        affordable = min(CONTESTS_A_MINUTE, SCORES_A_MINUTE / blend.n_items) * minutes_of(self)
+        most = min(MOST_CONTESTS, max(1000, MOST_SCORES // blend.n_items), affordable)
         contests = list(hold_contests(blend, holdout, max(200, int(most))))
         bought = np.zeros(blend.weights.shape[2], bool)
         bought[BOUGHT_FEATURES] = True
@@ -69,7 +71,7 @@ class Hybrid(TransRec):
 
     def _sampled(self, log: Interactions) -> Interactions:
         """Some of the users, where all would take too long. The same users are drawn for both fits."""
-        affordable = min(MOST_LINKED_EVENTS, LINKED_EVENTS_A_MINUTE * (self.minutes or np.inf))
+        affordable = min(MOST_LINKED_EVENTS, LINKED_EVENTS_A_MINUTE * minutes_of(self))
         if len(log) <= affordable:
             return log
         places = np.random.default_rng(self.seed).permutation(log.n_users)[log.users]
