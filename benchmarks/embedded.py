@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 
 from transrec.cli.train import parse_settings
 from transrec.core.jobs import JobRequest
+from transrec.core.lockstep import alone
 from transrec.core.settings import Settings
 from transrec.serving.live import Live
 from transrec.serving.pipeline import Listing, first_place
@@ -40,7 +41,8 @@ class Lists:
             Subject(users=(user_id,), candidates=candidates),
             first_place(self._view, users, options.time()),
         )
-        return [item["item_id"] for item in Listing(self._view, subject, users, options, place).page()["items"]]
+        page = alone(Listing(self._view, subject, users, options, place).page())
+        return [item["item_id"] for item in page["items"]]
 
 
 @contextmanager

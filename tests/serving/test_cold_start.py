@@ -6,7 +6,12 @@ import pytest
 
 from tests.servers import wait_for
 from tests.sites import Site, big_shop, catalogue, ids
+from transrec.core.catalogue import ItemChange
 from transrec.core.features import feature_matrix
+from transrec.core.lockstep import alone
+from transrec.serving.live import Live
+from transrec.serving.pipeline import Listing, first_place
+from transrec.serving.requests import ListOptions, Subject
 
 MODELS = pytest.mark.parametrize("algorithm", ["rp3beta", "hybrid"])
 
@@ -23,6 +28,26 @@ def test_a_new_item_has_neighbours_and_is_recommended_to_those_who_like_them(sit
         assert ("new" in ids(other.post("/recommendations", history=history, n=100))) is wanted
     explained = other.get("/explain", user_id="u1", item_id="new")
     assert explained["parts"].keys() == {"similar_items", "popularity"}
+
+
+def test_amendments_stand_in_until_a_rebuild_that_any_replica_would_match(home, store):
+    def similar(live):
+        view = live.views[live.model_id]
+        listing = Listing(view, Subject("alike", items=("new",)), [], ListOptions(n=3), first_place(view, [], 0))
+        return view.digest, alone(listing.page())["items"]
+
+    live = Live(store.settings, store)
+    for twin in ("i5", "i900"):
+        store.items.put([ItemChange(item_id="new", attributes=catalogue()[twin])])
+        live.follow_items()
+        live._amend_cold_items()
+        digest, items = similar(live)
+        assert twin in [item["item_id"] for item in items]
+    fresh = similar(Live(store.settings, store))
+    assert digest != fresh[0]
+    live._rebuild_cold_items()
+    assert similar(live)[0] == fresh[0]
+    assert similar(live)[1] == [item | {"score": pytest.approx(item["score"])} for item in fresh[1]]
 
 
 @MODELS

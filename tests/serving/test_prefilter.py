@@ -27,23 +27,25 @@ def nearest_rows(vectors, probe):
     return np.square(vectors - probe).sum(axis=1).argsort()
 
 
-def trial_of(vectors, probes, best_of):
-    tops = np.array([best_of(vectors, probe)[:TOP] for probe in probes])
-    return Trial(vectors, -probes, probes, [NO_ROWS] * len(probes), tops, np.full(tops.shape, np.inf))
+def trial_of(vectors, probes, best_of, step=1):
+    rows = step * np.arange(len(vectors))
+    tops = rows[np.array([best_of(vectors, probe)[:TOP] for probe in probes])]
+    return Trial(rows, vectors, -probes, probes, [NO_ROWS] * len(probes), tops, np.full(tops.shape, np.inf))
 
 
 @pytest.mark.parametrize(("size", "recipe"), [(900, "Flat"), (2500, "PQ"), (5000, "IVF")])
-def test_the_index_goes_by_size_and_searches_within_a_scope(size, recipe, monkeypatch):
+@pytest.mark.parametrize("step", [1, 3], ids=["all trained", "every third trained"])
+def test_the_index_goes_by_size_and_searches_within_a_scope(size, recipe, step, monkeypatch):
     monkeypatch.setattr(indexing, "SCANNED_UP_TO", 4000)
     monkeypatch.setattr(indexing, "_A_FLOAT", 100)  # as dear as it is at a real size
     random = np.random.default_rng(0)
     vectors, probes = random.normal(size=(size, 8)).astype("f4"), random.normal(size=(50, 8)).astype("f4")
-    index = build_index(trial_of(vectors, probes, nearest_rows))
+    index = build_index(trial_of(vectors, probes, nearest_rows, step))
     assert recipe in index.recipe
     assert index.recall >= 0.99
-    scope, kept = Scope(random.random(size) < 0.8), []
+    scope, kept = Scope(random.random(step * size) < 0.8), []
     for probe in probes:
-        order = scope.admit(nearest_rows(vectors, probe), NO_ROWS)
+        order = scope.admit(step * nearest_rows(vectors, probe), NO_ROWS)
         banned = order[: 3 if len(kept) % 2 else size // 300]
         found = scope.admit(Prefilter(index).nearest(probe, scope, banned, 2 * index.depth), banned)
         kept.append(np.isin(order[len(banned) :][:TOP], found).mean())

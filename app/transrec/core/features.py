@@ -1,14 +1,19 @@
 """Attributes as a sparse matrix, in which the dot product of two rows says how alike they are."""
 
 import re
+from array import array
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.sparse import csr_array, diags_array
 
+from transrec.core.arrays import Floats
 from transrec.core.attributes import Attributes, AttributeValue
+
+Pair = tuple[str, AttributeValue]
 
 Edges = Mapping[str, Sequence[float]]
 """For each numeric attribute, the values at which its bands meet."""
@@ -18,7 +23,7 @@ WORDS_READ = 100
 _WORD = re.compile(r"\w\w+")
 
 
-def band_edges(pairs: Iterable[tuple[str, AttributeValue]]) -> dict[str, list[float]]:
+def band_edges(pairs: Iterable[Pair]) -> dict[str, list[float]]:
     """Cut each numeric attribute into bands that hold equally many of the values."""
     numbers = defaultdict(list)
     for name, value in pairs:
@@ -43,29 +48,58 @@ def terms(name: str, value: AttributeValue, edges: Edges) -> list[str]:
     return [name + term for term in dict.fromkeys(found)]
 
 
-def term_matrix(pairs: Sequence[tuple[str, AttributeValue]], holders: csr_array) -> csr_array:
+@dataclass(frozen=True, eq=False)
+class Lexicon:
+    """The terms that some rows share, each with its column and its weight."""
+
+    edges: Edges
+    columns: dict[str, int]
+    weights: Floats
+
+    def features(self, attributes: Sequence[Attributes]) -> csr_array:
+        """Of rows that had no part in making the lexicon."""
+        return self._weighed(*_shares(*_as_pairs(attributes), self.edges))
+
+    def _weighed(self, shares: csr_array, found: Sequence[str]) -> csr_array:
+        columns = np.array([self.columns.get(term, -1) for term in found], np.int32)
+        known = np.flatnonzero(columns >= 0)
+        weights = csr_array((self.weights[columns[known]], (known, columns[known])), (len(found), len(self.weights)))
+        matrix = shares @ weights
+        norms = np.sqrt(matrix.multiply(matrix).sum(axis=1))
+        matrix = csr_array(diags_array(1 / np.maximum(norms, 1e-12)) @ matrix, dtype=np.float32)
+        matrix.sort_indices()
+        return matrix
+
+
+def term_matrix(pairs: Sequence[Pair], holders: csr_array) -> tuple[csr_array, Lexicon]:
     """`feature_matrix` for attributes given as distinct (name, value) pairs, and which rows hold which."""
-    edges = band_edges(pairs[pair] for pair in np.unique(holders.indices).tolist())
-    columns: dict[str, int] = {}
-    found = [[columns.setdefault(term, len(columns)) for term in terms(*pair, edges)] for pair in pairs]
-    lengths = np.array([len(some) for some in found], np.int64)
-    # A long description counts no more than a short category does.
-    shares = np.repeat(np.maximum(lengths, 1) ** -0.5, lengths)
-    flat = np.array([column for some in found for column in some], np.int32)
-    matrix = holders @ csr_array((shares, flat, np.r_[0, lengths.cumsum()]), (len(pairs), len(columns)))
-    counts = np.bincount(matrix.indices, minlength=len(columns))
+    edges = band_edges(pairs[pair] for pair in np.flatnonzero(np.bincount(holders.indices)).tolist())
+    shares, found = _shares(pairs, holders, edges)
+    counts = np.bincount(shares.indices, minlength=len(found))
     shared = np.flatnonzero(counts > 1)
-    described = np.count_nonzero(np.diff(matrix.indptr))
-    matrix = matrix[:, shared] @ diags_array(np.log1p(described / counts[shared]))
-    norms = np.sqrt(matrix.multiply(matrix).sum(axis=1))
-    matrix = csr_array(diags_array(1 / np.maximum(norms, 1e-12)) @ matrix, dtype=np.float32)
-    matrix.sort_indices()
-    return matrix
+    columns = {found[place]: column for column, place in enumerate(shared.tolist())}
+    lexicon = Lexicon(edges, columns, np.log1p(np.count_nonzero(np.diff(shares.indptr)) / counts[shared]))
+    return lexicon._weighed(shares, found), lexicon
 
 
 def feature_matrix(attributes: Sequence[Attributes]) -> csr_array:
     """Rows by terms, float32, TF-IDF. A row has length 1, or is empty where it shares no term with another."""
+    return term_matrix(*_as_pairs(attributes))[0]
+
+
+def _as_pairs(attributes: Sequence[Attributes]) -> tuple[list[Pair], csr_array]:
     pairs = [pair for one in attributes for pair in one.items()]
     starts = np.cumsum([0, *map(len, attributes)])
-    holders = csr_array((np.ones(len(pairs)), np.arange(len(pairs)), starts), (len(attributes), len(pairs)))
-    return term_matrix(pairs, holders)
+    return pairs, csr_array((np.ones(len(pairs)), np.arange(len(pairs)), starts), (len(attributes), len(pairs)))
+
+
+def _shares(pairs: Sequence[Pair], holders: csr_array, edges: Edges) -> tuple[csr_array, list[str]]:
+    """Rows by terms, and those terms. A long description counts no more than a short category does."""
+    columns: dict[str, int] = {}
+    flat, starts = array("i"), array("q", [0])
+    for pair in pairs:
+        flat.extend([columns.setdefault(term, len(columns)) for term in terms(*pair, edges)])
+        starts.append(len(flat))
+    lengths = np.diff(starts)
+    shares = np.repeat(np.maximum(lengths, 1) ** -0.5, lengths)
+    return holders @ csr_array((shares, np.array(flat), np.array(starts)), (len(pairs), len(columns))), list(columns)

@@ -1,5 +1,6 @@
 """One user's events, as a scorer reads them."""
 
+from bisect import bisect_right
 from dataclasses import dataclass
 from typing import Self
 
@@ -13,6 +14,8 @@ GAP_EDGES = np.array([1, 10, 30, 120, HOUR, DAY, 7 * DAY, 30 * DAY])
 GAP_STEPS = len(GAP_EDGES) + 1
 RETURNING = int(np.searchsorted(GAP_EDGES, HOUR, "right"))
 """The first step at which a user has left their session."""
+_GAP_EDGES, _SEEN_FOR_GOOD = GAP_EDGES.tolist(), np.isinf(SEEN_FOR)
+_LONGEST_SEEN = float(SEEN_FOR[~_SEEN_FOR_GOOD].max())
 
 
 def gap_step(seconds: Floats | float) -> Rows:
@@ -52,9 +55,11 @@ class History:
 
     def seen(self, at: float) -> Rows:
         """The items to leave out of a list made at that time, with repeats."""
-        lasts = SEEN_FOR[self.interest]
-        return self.items[np.isinf(lasts) | (at - self.times < lasts)]
+        seen = _SEEN_FOR_GOOD.take(self.interest)
+        if len(seen) and at - self.times.item(-1) < _LONGEST_SEEN:
+            seen |= at - self.times < SEEN_FOR.take(self.interest)
+        return self.items[seen]
 
     def away(self, at: float) -> int:
         """The step of the pause between the last event and that time."""
-        return int(gap_step(at - self.times[-1])) if len(self) else GAP_STEPS - 1
+        return bisect_right(_GAP_EDGES, at - self.times.item(-1)) if len(self.times) else GAP_STEPS - 1

@@ -1,5 +1,6 @@
 """Every item's attributes, with each distinct value held once, so that a filter looks at values and not items."""
 
+from array import array
 from collections import defaultdict
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
@@ -8,10 +9,10 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array
 
-from transrec.core.arrays import Floats, Rows
+from transrec.core.arrays import Floats, Mask, Rows
 from transrec.core.attributes import Attributes, AttributeValue
-
-Pair = tuple[str, AttributeValue]
+from transrec.core.features import Pair
+from transrec.serving.sparse_rows import with_rows
 
 KIND_OF = {bool: "a boolean", int: "a number", float: "a number", str: "text", list: "a list"}
 
@@ -52,39 +53,36 @@ class Column:
 
 @dataclass(frozen=True, eq=False)
 class AttributeTable:
-    """`pairs` and `numbers` only grow, and are shared with the tables that follow from this one."""
+    """`pairs`, `numbers` and `named` only grow, and are shared with the tables that follow from this one."""
 
     pairs: list[Pair] = field(default_factory=list)
     numbers: dict[Hashable, int] = field(default_factory=dict)  # each pair's place
+    named: dict[str, array] = field(default_factory=dict)  # the places of each attribute's pairs
     holders: csr_array = field(default_factory=lambda: csr_array((0, 0), dtype=bool))  # items by pairs
     _columns: dict[str, Column] = field(default_factory=dict)
 
     def updated(self, changes: Mapping[int, Attributes], size: int) -> "AttributeTable":
         """With those rows' attributes replaced. Only the newest table may be updated."""
         added = [self._number(pair) for attributes in changes.values() for pair in attributes.items()]
-        changed = np.fromiter(changes, np.int32, len(changes))
-        old = self.holders.tocoo()
-        kept = ~np.isin(old.row, changed)
-        rows = np.concatenate([old.row[kept], changed.repeat([len(attributes) for attributes in changes.values()])])
-        held = np.concatenate([old.col[kept], np.array(added, np.int32)])
-        pairs, numbers = self.pairs, self.numbers
-        if len(pairs) > 2 * np.count_nonzero(np.bincount(held)):  # old prices and stock counts would pile up
-            used, held = np.unique(held, return_inverse=True)
-            pairs = [pairs[number] for number in used.tolist()]
-            numbers = {_identity(pair): number for number, pair in enumerate(pairs)}
-        return AttributeTable(pairs, numbers, csr_array((np.ones(len(held), bool), (rows, held)), (size, len(pairs))))
+        starts = np.cumsum([0, *map(len, changes.values())], dtype=np.int32)
+        held = csr_array(
+            (np.ones(len(added), bool), np.array(added, np.int32), starts), (len(changes), len(self.pairs))
+        )
+        holders = with_rows(self.holders, np.fromiter(changes, np.int32, len(changes)), held, size)
+        table = AttributeTable(self.pairs, self.numbers, self.named, holders)
+        return table._compacted() if len(self.pairs) > 2 * np.count_nonzero(table._held) else table
 
     def of(self, row: int) -> Attributes:
         held = self.holders.indices[self.holders.indptr[row] : self.holders.indptr[row + 1]]
         return dict(sorted(self.pairs[number] for number in held.tolist()))
 
     @cached_property
-    def names(self) -> dict[str, list[int]]:
+    def names(self) -> dict[str, Rows]:
         """Each attribute that an item has, with the places of its pairs."""
-        numbers = defaultdict(list)
-        for number in np.flatnonzero(np.bincount(self.holders.indices)).tolist():
-            numbers[self.pairs[number][0]].append(number)
-        return dict(numbers)
+        held = np.append(self._held, False)  # the last entry stands for the pairs of newer tables
+        # A slice is a copy, which another thread may not grow meanwhile.
+        places = {name: np.frombuffer(some[:], np.int32) for name, some in list(self.named.items())}
+        return {name: kept for name, some in places.items() if len(kept := some[held.take(some, mode="clip")])}
 
     def column(self, name: str) -> Column:
         """Of one of `names`."""
@@ -93,13 +91,29 @@ class AttributeTable:
             entries = self.holders[:, numbers].tocoo()
             codes = np.full(self.holders.shape[0], len(numbers), np.int32)
             codes[entries.row] = entries.col
-            self._columns[name] = Column([self.pairs[number][1] for number in numbers], codes)
+            self._columns[name] = Column([self.pairs[number][1] for number in numbers.tolist()], codes)
         return self._columns[name]
+
+    @cached_property
+    def _held(self) -> Mask:
+        """Which pairs some item has."""
+        held = np.zeros(self.holders.shape[1], bool)
+        held[self.holders.indices] = True
+        return held
+
+    def _compacted(self) -> "AttributeTable":
+        """Without the pairs that no item has any more, such as old prices and stock counts."""
+        kept = np.flatnonzero(self._held)
+        table = AttributeTable(holders=self.holders[:, kept])
+        for number in kept.tolist():
+            table._number(self.pairs[number])
+        return table
 
     def _number(self, pair: Pair) -> int:
         number = self.numbers.setdefault(_identity(pair), len(self.pairs))
         if number == len(self.pairs):
             self.pairs.append(pair)
+            self.named.setdefault(pair[0], array("i")).append(number)
         return number
 
 

@@ -1,6 +1,6 @@
 """Many users' lists, written to a file."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -9,18 +9,23 @@ import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
 from transrec.core.errors import BrokenModel
+from transrec.core.lockstep import AT_ONCE, side_by_side
+from transrec.serving.bulk_prefilter import BulkPrefilter
+from transrec.serving.exact_search import has_gpu
 from transrec.serving.live import Live
-from transrec.serving.pipeline import Listing, first_place
+from transrec.serving.pipeline import Choice, Listing, first_place
 from transrec.serving.requests import ListOptions, Subject
 from transrec.serving.users import User
 from transrec.serving.view import View
 from transrec.store.files.writing import json_field, write_table
+from transrec.store.histories import StoredUser
 from transrec.store.store import Store
 
 SCHEMA = pa.schema(
     {"user_id": pa.string(), "rank": pa.int32(), "item_id": pa.string(), "score": pa.float32(), "source": pa.string()}
 )
 _ROWS_AT_ONCE = 20_000
+_PROBES_AT_ONCE = 512
 
 
 def export_lists(store: Store, user_ids: Sequence[str], options: ListOptions, path: Path) -> int:
@@ -37,14 +42,11 @@ def _tables(
     view: View, store: Store, user_ids: Sequence[str], options: ListOptions, schema: pa.Schema
 ) -> Iterator[pa.Table]:
     at, step, item_ids = options.time(), _ROWS_AT_ONCE // options.n, pa.array(view.catalogue.ids, pa.string())
+    bulk = BulkPrefilter.of(view, options) if has_gpu() else None
+    view = view.but(prefilter=bulk) if bulk else view
     for first in range(0, len(user_ids), step):
-        batch, lists = user_ids[first : first + step], []
-        found = store.histories.read(batch)
-        for user_id in batch:
-            users = [User(found[user_id])] if user_id in found else []
-            lists.append(
-                Listing(view, Subject(users=(user_id,)), users, options, first_place(view, users, at)).choose()
-            )
+        batch = user_ids[first : first + step]
+        lists = list(_choices(view, store.histories.read(batch), batch, options, at, bulk))
         owners = np.arange(len(batch)).repeat([len(one.rows) for one in lists])
         rows = np.concatenate([one.rows for one in lists])
         columns = [
@@ -57,3 +59,23 @@ def _tables(
         if options.include_attributes:
             columns.append([orjson.dumps(view.catalogue.attributes.of(row)).decode() for row in rows.tolist()])
         yield pa.table(columns, schema=schema)
+
+
+def _choices(
+    view: View,
+    found: Mapping[str, StoredUser],
+    user_ids: Sequence[str],
+    options: ListOptions,
+    at: float,
+    bulk: BulkPrefilter | None,
+) -> Iterator[Choice]:
+    def listing(user_id: str) -> Listing:
+        users = [User(found[user_id])] if user_id in found else []
+        return Listing(view, Subject(users=(user_id,)), users, options, first_place(view, users, at))
+
+    step = _PROBES_AT_ONCE if bulk else AT_ONCE
+    for first in range(0, len(user_ids), step):
+        listings = list(map(listing, user_ids[first : first + step]))
+        if bulk:
+            bulk.search_for(member for one in listings for member in one.members())
+        yield from side_by_side([one.choose() for one in listings])

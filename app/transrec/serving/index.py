@@ -30,7 +30,8 @@ class Index:
 class Trial:
     """Sample requests with their exact best items."""
 
-    vectors: Floats
+    rows: Rows  # of the items with events. The vectors of the others are untrained, so nearness says nothing of them
+    vectors: Floats  # of those rows
     practice_probes: Floats  # of other requests, for an index to learn from
     probes: Floats  # (requests, width)
     seen: list[Rows]
@@ -41,9 +42,9 @@ class Trial:
     def of(cls, scorer: Scorer, log: Interactions, trends: Trends, seed: int = 0) -> Self | None:
         """None where the scorer needs no index."""
         vectors = scorer.item_vectors()
-        if vectors is None or len(vectors) < SMALLEST_INDEXED:
+        random, rows = np.random.default_rng(seed), np.flatnonzero(~trends.unheard_of).astype(np.int32)
+        if vectors is None or len(rows) < SMALLEST_INDEXED:
             return None
-        random, rows = np.random.default_rng(seed), np.arange(len(vectors), dtype=np.int32)
         active = np.flatnonzero(np.diff(log.starts))
 
         def request(user: int) -> Any:
@@ -56,9 +57,9 @@ class Trial:
         for user in random.choice(active, np.clip(_SCORES // len(rows), _FEWEST_REQUESTS, _MOST_REQUESTS)).tolist():
             query, items = request(user), log.history(user).items
             scores = scorer.score(query, rows)
-            scores[items] = -np.inf
-            top = np.argpartition(-scores, TOP)[:TOP].copy()
-            least = np.where(np.isfinite(scores[top]), np.inf, 0)
+            scores[np.isin(rows, items)] = -np.inf
+            places = np.argpartition(-scores, TOP)[:TOP]
+            top, least = rows[places], np.where(np.isfinite(scores[places]), np.inf, 0)
             probes.append(scorer.probe(query))
             seen.append(np.unique(items))
             for depth in reversed(DEPTHS):
@@ -67,7 +68,8 @@ class Trial:
             best.append(top)
             suggested_at.append(least)
         return cls(
-            np.asarray(vectors),
+            rows,
+            vectors[rows],
             np.array(practice, np.float32),
             np.array(probes, np.float32),
             seen,

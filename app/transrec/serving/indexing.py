@@ -7,6 +7,7 @@ import faiss
 import numpy as np
 
 from transrec.core.arrays import Floats
+from transrec.serving.exact_search import exact_index
 from transrec.serving.index import DEPTHS, Index, Trial
 
 FLAT_UP_TO = 2_000
@@ -28,9 +29,7 @@ def build_index(trial: Trial) -> Index | None:
         shares = _SHARES_PROBED if "IVF" in recipe else (1,)
         if whole_scan / shares[0] + _A_CANDIDATE * DEPTHS[0] >= least:
             continue
-        index = faiss.index_factory(trial.vectors.shape[1], recipe)
-        index.train(sample)
-        index.add(trial.vectors)
+        index = _filled(recipe, trial, sample)
         for share in shares:
             if cells := faiss.try_extract_index_ivf(index):
                 cells.nprobe = max(1, cells.nlist // share)
@@ -40,6 +39,21 @@ def build_index(trial: Trial) -> Index | None:
                 chosen = Index(faiss.serialize_index(index), recipe, depth, float(np.mean(found_at <= depth)))
                 least = cost
     return chosen
+
+
+def _filled(recipe: str, trial: Trial, sample: Floats) -> faiss.Index:
+    """An inverted file keeps its items' rows. Other kinds need a map, unless the rows have no gap."""
+    in_cells, gapless = "IVF" in recipe, trial.rows[-1] + 1 == len(trial.rows)
+    index = faiss.index_factory(trial.vectors.shape[1], recipe if in_cells or gapless else f"IDMap,{recipe}")
+    if in_cells:
+        cells = faiss.extract_index_ivf(index)
+        cells.clustering_index = assigner = exact_index(cells.d)  # noqa: F841  FAISS keeps no reference to it
+    index.train(sample)
+    if gapless:
+        index.add(trial.vectors)
+    else:
+        index.add_with_ids(trial.vectors, trial.rows.astype(np.int64))
+    return index
 
 
 def _recipes(count: int, width: int) -> Iterator[tuple[str, float]]:
@@ -54,7 +68,9 @@ def _recipes(count: int, width: int) -> Iterator[tuple[str, float]]:
 def _training_sample(trial: Trial) -> Floats:
     """Half at random, and half from near real probes. The items that rank are outliers, and would get poor codes."""
     vectors, random = trial.vectors, np.random.default_rng(0)
-    near = np.unique(faiss.knn(trial.practice_probes, vectors, _NEAR_EACH_PROBE)[1])
+    exact = exact_index(vectors.shape[1])
+    exact.add(vectors)
+    near = np.unique(exact.search(trial.practice_probes, _NEAR_EACH_PROBE)[1])
     half = max(1_000, 20 * int(len(vectors) ** 0.5)) if len(vectors) > SCANNED_UP_TO else 1_000
     return vectors[np.concatenate([random.choice(near, half), random.integers(len(vectors), size=half)])]
 

@@ -11,6 +11,7 @@ from typing import Any
 
 import structlog
 
+from transrec.core.allocator import keep_freed_memory
 from transrec.core.errors import BrokenModel, Gone, NotFound, TransrecError
 from transrec.core.ids import IdMap
 from transrec.core.settings import Settings
@@ -34,7 +35,9 @@ RETRY_SECONDS = 3
 SPARE_SECONDS = 60
 """How long a model that is out of use stays loaded for the cursors that name it."""
 _SPARE_MODELS = 2
-_QUICK_SECONDS = 0.05
+_QUICKLY_COMPARED = 20_000
+"""With up to this many attribute values in the catalogue, a request can wait for all items to be compared."""
+_REST_AFTER_REBUILD = 20
 _ITEMS_A_SECOND = 200_000
 
 log = structlog.get_logger()
@@ -43,6 +46,7 @@ log = structlog.get_logger()
 class Live:
     def __init__(self, settings: Settings, store: Store) -> None:
         """Blocks until it can serve: with the live model, or else the newest before it that loads."""
+        keep_freed_memory(2**24, in_blocks_of=2**23)  # the scratch arrays of the lists that are made together
         self._store, self._files = store, ModelFiles(settings)
         self._setup = f"{version('transrec')} {settings.filter} {sorted(settings.event_types.items())}"
         self.splitter = Splitter(store)
@@ -51,15 +55,15 @@ class Live:
         self.views: dict[int | None, View] = {}  # replaced, never changed in place
         self._used_at: dict[int | None, float] = {}
         self._failures: dict[int, tuple[float, str]] = {}
-        self._swapping, self._reading_items, self._comparing, self._loading = Lock(), Lock(), Lock(), Lock()
-        self._items_read_at = self._items_changed_at = self._trends_due = self._likeness_due = -inf
-        self._likeness_took, self._last_arrival = 0.0, -1
+        self._swapping, self._reading_items, self._amending, self._loading = Lock(), Lock(), Lock(), Lock()
+        self._items_read_at = self._items_changed_at = self._trends_due = self._rebuild_due = -inf
+        self._last_arrival = -1
 
         self._catalogue = Catalogue(parse_filter(settings.filter, "TRANSREC_FILTER") if settings.filter else None)
         self.follow_items()
         if self._catalogue.offered.any() and not self._catalogue.eligible.count:
             log.warning("No item meets TRANSREC_FILTER, so every list is empty. Check its attributes' names and types.")
-        self._likeness = Likeness(self._catalogue)
+        self._likeness = Likeness.of(self._catalogue)
         self.follow_models()
         if self.model_error:
             self.model_id = next((model.id for model in store.models.lineage() if self._try(model.id)), None)
@@ -76,8 +80,8 @@ class Live:
     def catch_up(self) -> None:
         """Take in every item committed so far and, while no model is live, every event."""
         self.follow_items()
-        if self._likeness_took < _QUICK_SECONDS:
-            self._follow_likeness()
+        if self._catalogue.attributes.holders.nnz <= _QUICKLY_COMPARED:
+            self._rebuild_cold_items()
         if self.model_id is None:
             self.advance(None, self._store.events.last_arrival())
 
@@ -106,8 +110,16 @@ class Live:
     @contextmanager
     def following(self) -> Iterator[None]:
         """Each job has a thread, so that loading a large model delays no change to an item."""
+        self.follow_items()  # a worker may be forked long after this was built
+        self.follow_models()
         stop = Event()
-        jobs = (self.follow_items, self._follow_likeness_at_leisure, self._follow_trends, self.follow_models)
+        jobs = (
+            self.follow_items,
+            self._amend_cold_items,
+            self._rebuild_at_leisure,
+            self._follow_trends,
+            self.follow_models,
+        )
         threads = [Thread(target=_repeat, args=(job, stop), name=job.__name__, daemon=True) for job in jobs]
         for thread in threads:
             thread.start()
@@ -176,7 +188,7 @@ class Live:
             folder = "" if model_id is None else self._store.models.get(model_id).folder
             model = self._files.load(folder) if folder else NO_MODEL
             self.follow_items()
-            catalogue, likeness, known = self._catalogue, self._likeness, model.item_ids.ids
+            likeness, catalogue, known = self._likeness, self._catalogue, model.item_ids.ids
             if list(known) != catalogue.ids[: len(known)]:
                 raise BrokenModel("It was trained on another database's items. Train again.")
             model = replace(model, item_ids=IdMap(catalogue.ids))  # one copy of the ids is enough
@@ -189,8 +201,7 @@ class Live:
                 space=None if vectors is None else ItemSpace(vectors),
                 trend_line=line,
                 catalogue=catalogue,
-                likeness=likeness,
-                cold=ColdItems(model, likeness),
+                cold=ColdItems(model, likeness).amended(catalogue),
                 arrival=(arrival := self._store.events.last_arrival()),
                 trends=line.at(arrival),
             ).but()
@@ -206,21 +217,27 @@ class Live:
             if view and changes.get("arrival", inf) > view.arrival:
                 self.views = self.views | {model_id: view.but(**changes).prepared()}
 
-    def _follow_likeness_at_leisure(self) -> None:
-        if monotonic() >= self._likeness_due:
-            self._follow_likeness()
-
-    def _follow_likeness(self) -> None:
-        with self._comparing:
-            began, catalogue = monotonic(), self._catalogue
-            if changed := catalogue.attributes_digest != self._likeness.digest:
-                self._likeness = Likeness(catalogue)
+    def _amend_cold_items(self) -> None:
+        with self._amending:
             for model_id, view in self.views.items():
-                if view.likeness is not self._likeness:
-                    self._change(model_id, likeness=self._likeness, cold=ColdItems(view.model, self._likeness))
-            if changed:
-                self._likeness_took = monotonic() - began
-                self._likeness_due = monotonic() + 4 * self._likeness_took
+                if (cold := view.cold.amended(self._catalogue)) is not view.cold:
+                    self._change(model_id, cold=cold)
+
+    def _rebuild_cold_items(self) -> None:
+        """Replace amendments with what every replica comes to. New ones are taken in meanwhile."""
+        catalogue = self._catalogue
+        for model_id, view in self.views.items():
+            if view.likeness.digest != catalogue.attributes_digest:
+                if self._likeness.digest != catalogue.attributes_digest:
+                    self._likeness = Likeness.of(catalogue)
+                cold = ColdItems(view.model, self._likeness)
+                with self._amending:
+                    self._change(model_id, cold=cold.amended(self._catalogue))
+
+    def _rebuild_at_leisure(self) -> None:
+        if (began := monotonic()) >= self._rebuild_due:
+            self._rebuild_cold_items()
+            self._rebuild_due = monotonic() + _REST_AFTER_REBUILD * (monotonic() - began)
 
     def _follow_trends(self) -> None:
         if monotonic() < self._trends_due:

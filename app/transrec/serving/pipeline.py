@@ -10,6 +10,7 @@ import orjson
 from transrec.core.arrays import Floats, Rows
 from transrec.core.history import History
 from transrec.core.interest import Interest
+from transrec.core.lockstep import Steps, alone
 from transrec.serving.alike import Alike
 from transrec.serving.arranging import assort, best_of_each_kind, diversify
 from transrec.serving.cursors import Cursor
@@ -42,7 +43,7 @@ class Choice(NamedTuple):
 
 
 class Listing:
-    """The making of one page. `users` are those of the subject's whom the store knows."""
+    """The making of one page, in steps. `users` are those of the subject's whom the store knows."""
 
     def __init__(
         self, view: View, subject: Subject, users: Sequence[User], options: ListOptions, place: Cursor
@@ -55,10 +56,12 @@ class Listing:
         self._banned = self._find_banned()
         # Where the cursor has no room to name the items served, a page must be exactly the next of the ranking.
         self._bounded = not place.has_room_for(options.n)
+        self._members: list[Taste] = []
 
-    def page(self) -> dict[str, Any]:
+    def page(self) -> Steps[dict[str, Any]]:
         """A Page, but for what differs with each showing."""
-        rows, scores, source, following = self.choose()
+        rows, scores, source, following = yield from self.choose()
+        yield
         return {
             "model": self._view.model_name,
             "source": source,
@@ -66,15 +69,16 @@ class Listing:
             "next_cursor": following and following.encode(list_key(self._subject, self._options)),
         }
 
-    def choose(self) -> Choice:
-        n, place, members = self._options.n, self._place, self._members()
+    def choose(self) -> Steps[Choice]:
+        n, place, members = self._options.n, self._place, self.members()
+        yield
         taste = members[0] if len(members) == 1 else Group(members, self._subject.kind == "least_misery")
         taste = self._boosted(taste)
         arranged = self._options.diversity or self._subject.kind == "assortment"
         count = n
         if arranged and not self._bounded:
             count = min(max(_POOL_FOR_EACH_PICK * n, _SMALLEST_POOL), _LARGEST_POOL)
-        ranked, scores = self._rank(taste, count)
+        ranked, scores = yield from self._rank(taste, count)
         rows, listed_scores = ranked[:count], scores[:count]
         if arranged:
             rows, listed_scores = self._arrange(taste, members, rows, listed_scores)
@@ -85,8 +89,12 @@ class Listing:
             rows, listed_scores, "personal" if taste.personal and self._view.model_id else "popular", following
         )
 
-    def _members(self) -> list[Taste]:
+    def members(self) -> list[Taste]:
         """A taste for each user or item that the list should suit."""
+        self._members = self._members or self._find_members()
+        return self._members
+
+    def _find_members(self) -> list[Taste]:
         view, subject, named = self._view, self._subject, self._named
         at, context, pin = self._place.at, self._options.context, self._place.history_arrival
         if subject.kind == "alike":
@@ -122,15 +130,18 @@ class Listing:
             banned.append(np.arange(place.size, len(catalogue), dtype=np.int32))
         return banned[0] if len(banned) == 1 else np.concatenate([NO_ROWS, *banned])
 
-    def _rank(self, taste: Taste, count: int) -> tuple[Rows, Floats]:
+    def _rank(self, taste: Taste, count: int) -> Steps[tuple[Rows, Floats]]:
         """The best items in order: one more than `count` where there is one, which shows that a page follows."""
         scope, banned = self._scope, self._banned
         if self._subject.candidates is not None:
             return self._rank_exactly(taste, self._view.catalogue.rows(self._subject.candidates), count)
         found = None if self._bounded else taste.candidates(scope, banned, count + len(self._place.served))
+        yield
         if found is None or len(found := scope.admit(found, banned)) <= count:
             return self._rank_exactly(taste, scope.rows, count)
-        rows, scores = best(found, taste.scores(found), count + 1)
+        scores = taste.scores(found)
+        yield
+        rows, scores = best(found, scores, count + 1)
         if len(related := taste.related(rows)) and len(more := scope.admit(related, np.concatenate((banned, found)))):
             return best(np.concatenate((rows, more)), np.concatenate((scores, taste.scores(more))), count + 1)
         return rows, scores
@@ -155,7 +166,7 @@ class Listing:
         members = [self._boosted(member) for member in members]
         if not self._bounded:
             each = max(2, 2 * n // len(members))
-            pools = [pool, *(self._rank(member, each)[0] for member in members)]
+            pools = [pool, *(alone(self._rank(member, each))[0] for member in members)]
             if one_per:
                 rows = self._scope.admit(self._scope.rows, self._banned)
                 pools.append(best_of_each_kind(view, one_per, rows, taste.scores(rows), n + len(self._named)))
@@ -175,4 +186,4 @@ def warm_up(view: View) -> None:
     view.model.user_ids.row_of.get("")
     item_ids = tuple(view.catalogue.ids[row] for row in view.bestsellers[:1])
     for subject in (Subject(), Subject(items=item_ids), *([Subject("alike", items=item_ids)] if item_ids else [])):
-        Listing(view, subject, [], ListOptions(), first_place(view, [], 0)).page()
+        alone(Listing(view, subject, [], ListOptions(), first_place(view, [], 0)).page())

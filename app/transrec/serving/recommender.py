@@ -2,16 +2,17 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from os import urandom
-from typing import Any, Self, TypeVar, cast
+from typing import Any, Self, cast
 
 import orjson
 from threadpoolctl import threadpool_limits
 
 from transrec.core.batching import Batcher
 from transrec.core.errors import Conflict, NotFound
+from transrec.core.lockstep import Lockstep, alone
 from transrec.core.monitoring import LISTS
 from transrec.core.settings import Settings
 from transrec.serving.cursors import Cursor
@@ -34,8 +35,6 @@ _LONG_HISTORY = 5_000
 _QUIET_SECONDS = 60
 _FEW_EVENTS = 1_000
 
-T = TypeVar("T")
-
 
 class Recommender:
     """Loads the live model when it is built. As an async context, it follows the store from then on."""
@@ -46,6 +45,7 @@ class Recommender:
         self._users = Users(store)
         self._live = Live(settings, store)
         self._catching_up = Batcher(self._catch_up)
+        self._lockstep = Lockstep()
         self._running = ExitStack()
 
     async def __aenter__(self) -> Self:
@@ -86,7 +86,7 @@ class Recommender:
         if options.cursor:
             place = Cursor.decode(options.cursor, list_key(subject, options))
             page = await asyncio.to_thread(
-                lambda: Listing(self._live.pinned(place), subject, users, options, place).page()
+                lambda: alone(Listing(self._live.pinned(place), subject, users, options, place).page())
             )
         else:
             page = await self._first_page(view, subject, users, options)
@@ -103,7 +103,7 @@ class Recommender:
         assignment = self._live.splitter.assign(user.stored.user_id) if user else None
         view = await self._view(assignment, [user] if user else [], asked.item_id)
         slow = len(view.catalogue) > _LARGE_CATALOGUE or (user is not None and len(user.history) > _LONG_HISTORY)
-        return await _run(lambda: explain(view, user, asked), slow)
+        return await asyncio.to_thread(explain, view, user, asked) if slow else explain(view, user, asked)
 
     async def rate(self, user_id: str, item_id: str) -> tuple[float, str | None]:
         """The rating that the user would give, and the model that says so."""
@@ -155,21 +155,18 @@ class Recommender:
             if answer is not None:
                 return orjson.loads(answer)
         place = first_place(view, users, at)
-        page = await _run(
-            lambda: Listing(view, subject, users, options, place).page(), _is_slow(view, subject, options)
-        )
+        if _is_slow(view, subject, options):
+            page = await asyncio.to_thread(lambda: alone(Listing(view, subject, users, options, place).page()))
+        else:
+            page = await self._lockstep.run(Listing(view, subject, users, options, place).page())
         if key:
             self._cache.put(key, orjson.dumps(page))
         return page
 
 
 def _is_slow(view: View, subject: Subject, options: ListOptions) -> bool:
+    """Slow work goes to a thread, so that other requests keep flowing. For the rest, the hop would cost as much."""
     if options.n > _LONG_LIST or options.diversity or subject.kind == "assortment" or len(subject.users) > 1:
         return True
     scans = view.prefilter is None or options.filter or options.boost or subject.kind == "alike"
     return bool(scans) and len(view.catalogue) > _LARGE_CATALOGUE
-
-
-async def _run(work: Callable[[], T], slow: bool) -> T:
-    """Slow work goes to a thread, so that other requests keep flowing. For the rest, the hop would cost as much."""
-    return await asyncio.to_thread(work) if slow else work()

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from transrec.core.arrays import Floats, Rows
-from transrec.core.ids import UNKNOWN
 from transrec.core.profile import Profile
 from transrec.serving.filters import Boost, Condition, combine
 from transrec.serving.scorers.base import Scorer
@@ -81,7 +80,6 @@ class Personal(Taste):
         nearest = prefilter.nearest(scorer.probe(self.query), scope, banned, depth)
         if nearest is None:
             return None
-        nearest[self._view.cold.among(nearest)] = UNKNOWN  # their vectors are untrained, so nearness says nothing
         suggested = scorer.suggest(self.query, depth * len(scope.mask) // scope.count + len(banned))
         return np.concatenate((nearest, suggested, self._view.rising), dtype=np.int32)
 

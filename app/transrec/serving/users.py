@@ -2,14 +2,14 @@
 
 import asyncio
 from collections.abc import Sequence
+from math import nan
 
-import numpy as np
 from cachetools import LRUCache
 
 from transrec.core.arrays import Rows
 from transrec.core.batching import Batcher
 from transrec.core.history import History
-from transrec.core.interest import DAY
+from transrec.serving.selection import NO_ROWS
 from transrec.store.histories import StoredUser
 from transrec.store.store import Store
 
@@ -18,24 +18,22 @@ _BYTES_A_USER, _BYTES_AN_EVENT = 1_200, 30
 
 
 class User:
-    __slots__ = ("_seen_for_good", "history", "last_arrival", "stored")
+    __slots__ = ("_seen", "history", "last_arrival", "stored")
 
     def __init__(self, stored: StoredUser) -> None:
         self.stored = stored
         self.history = stored.history
         self.last_arrival = int(stored.arrivals[stored.arrivals.argmax()]) if len(stored.arrivals) else 0
-        self._seen_for_good: Rows | None = None
+        self._seen = nan, NO_ROWS
 
     def history_until(self, arrival: int) -> History:
         return self.history if arrival >= self.last_arrival else self.history[self.stored.arrivals <= arrival]
 
     def seen(self, at: float) -> Rows:
-        history = self.history
-        if len(history) and at - history.times[-1] < DAY:
-            return history.seen(at)
-        if self._seen_for_good is None:
-            self._seen_for_good = history.seen(np.inf)
-        return self._seen_for_good
+        last = self._seen  # read once, as a request in another thread may replace it
+        if last[0] != at:
+            last = self._seen = at, self.history.seen(at)
+        return last[1]
 
 
 class Users:

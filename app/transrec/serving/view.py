@@ -45,7 +45,6 @@ class View:
     space: ItemSpace | None
     trend_line: TrendLine
     catalogue: Catalogue
-    likeness: Likeness
     cold: ColdItems
     trends: Trends
     arrival: int  # of the last event that the trends count
@@ -58,8 +57,12 @@ class View:
 
     def prepared(self) -> Self:
         """Do now the work over the whole catalogue that would otherwise hold up the next request."""
-        _ = self.digest, self.bestsellers, self.rising, self.trends.leaders
+        _ = self.digest, self.bestsellers, self.rising, self.trends.leaders, self.likeness.holders
         return self
+
+    @property
+    def likeness(self) -> Likeness:
+        return self.cold.likeness
 
     @cached_property
     def model_name(self) -> str | None:

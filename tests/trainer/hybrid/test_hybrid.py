@@ -74,12 +74,12 @@ def test_links_total_what_a_dense_product_would(in_shop):
     links = in_shop[0].links
     history = History.of([3, 7, 3, 11, 20], at=0.0)
     history.interest[3:] = Interest.WEAK, Interest.NONE
-    _, items, totals = links.follow(history)
+    _, items, totals, _ = links.follow(history)
     expected = np.zeros((len(links.starts) - 1, len(links.decays)))
     for lag, (item, say) in enumerate([(20, 0), (11, 0.2), (3, 1), (7, 1)]):
         own = slice(links.starts[item], links.starts[item + 1])
         expected[links.targets[own]] += say * links.decays**lag * links.values[own]
-    np.testing.assert_allclose(totals[:, 3:], expected[items], rtol=1e-5)
+    np.testing.assert_allclose(totals[1:, 3:], expected[items[1:]], rtol=1e-5)
     assert set(np.flatnonzero(expected.any(axis=1))) <= set(items)
 
 

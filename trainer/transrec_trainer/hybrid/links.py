@@ -105,6 +105,6 @@ def _typical_best(links: Links, log: Interactions) -> Floats:
     users, bests = np.flatnonzero(np.diff(log.starts)), []
     for user in users[:: max(1, len(users) // SAMPLE_USERS)].tolist():
         history = log.history(user)
-        _, items, totals = links.follow(history)
+        _, items, totals, _ = links.follow(history)
         bests.append(totals[~np.isin(items, history.items), len(OWN_COLUMNS) :].max(axis=0, initial=0))
     return np.array([np.median(best[best > 0]) if best.any() else 1 for best in np.transpose(bests)], np.float32)

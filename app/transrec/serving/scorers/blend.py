@@ -57,11 +57,11 @@ class BlendScorer(Scorer[Blended]):
 
     def features(self, query: Blended, rows: Rows) -> Floats:
         """(features, rows)."""
-        return _features(rows, self.transrec.score(query.p, rows), query.trends.levels, *query.reached)
+        return _features(rows, self.transrec.score(query.p, rows), query.trends.levels, *query.reached[:3])
 
     def score(self, query: Blended, rows: Rows) -> Floats:
         scores = self.transrec.score(query.p, rows) if query.weights[-1] else np.zeros(len(rows), np.float32)
-        return _weigh(rows, scores, query.trends.levels, *query.reached, query.weights)
+        return _weigh(rows, scores, query.trends.levels, *query.reached[:3], query.weights)
 
     def parts(self, query: Blended, row: int) -> dict[str, float]:
         shares = query.weights * self.features(query, np.array([row], np.int32))[:, 0]
@@ -83,7 +83,7 @@ class BlendScorer(Scorer[Blended]):
         return self.transrec.probe(query.p)
 
     def suggest(self, query: Blended, count: int) -> Rows:
-        return _suggest(query.reached.items, query.reached.totals, query.trends.leaders, count, self.n_items)
+        return _suggest(query.reached.items, query.reached.sums, query.trends.leaders, count, self.n_items)
 
     def components(self) -> dict[str, Scorer]:
         """Each model ranking by itself, with ties going to the more popular item."""
@@ -107,24 +107,23 @@ def _mixed(weights: Floats, returning: int, length: float) -> Floats:
 
 
 @kernel
-def _suggest(items: Rows, totals: Floats, leaders: Rows, count: int, n_items: int) -> Rows:
+def _suggest(items: Rows, sums: Floats, leaders: Rows, count: int, n_items: int) -> Rows:
     leaders = leaders[: count // 2]
-    return np.concatenate((strongest(items, totals, count), leaders[leaders < n_items]))
+    return np.concatenate((strongest(items, sums, count), leaders[leaders < n_items]))
 
 
 @kernel
 def _features(rows: Rows, translation: Floats, levels: Floats, table: Rows, items: Rows, totals: Floats) -> Floats:
     own = BOUGHT_LATELY + 1
-    raw = np.zeros((totals.shape[1], len(rows)), np.float32)
+    raw = np.empty((totals.shape[1], len(rows)), np.float32)
     features = np.empty((FIRST_SIGNAL + len(GAINS) * (len(raw) - own) + 1, len(rows)), np.float32)
     for j, row in enumerate(rows):
         features[-1, j] = translation[j]
         for span in range(N_SPANS):
             features[span, j] = levels[row, span]
         place = table[find(table, items, row)]
-        if place >= 0:
-            for column in range(len(raw)):
-                raw[column, j] = totals[place, column]
+        for column in range(len(raw)):
+            raw[column, j] = totals[place, column]
     _bend(raw[BROWSED], 20.0, features[N_SPANS])
     _bend(raw[BOUGHT], 1.0, features[N_SPANS + 1])
     _bend(raw[BOUGHT], 100.0, features[N_SPANS + 2])

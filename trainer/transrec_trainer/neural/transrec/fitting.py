@@ -1,8 +1,6 @@
 """A network in training, which can go on from one log to a longer one."""
 
-import ctypes
 import os
-import platform
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -10,6 +8,7 @@ from functools import partial
 import numpy as np
 import torch
 
+from transrec.core.allocator import keep_freed_memory
 from transrec.core.errors import TrainingFailed
 from transrec.core.ids import IdMap
 from transrec.core.interactions import Interactions
@@ -36,7 +35,7 @@ class Fitting:
     """One pass of the schedule over one log, from fresh weights or from a scorer's."""
 
     def __init__(self, log: Interactions, plan: Plan, device: str, seed: int, start: Start | None = None) -> None:
-        _keep_freed_memory()
+        keep_freed_memory(2**29, in_blocks_of=2**25)  # or page faults would take a third of each step
         torch.manual_seed(seed)
         self._plan, place = plan, _own_device(device)
         self._counts = np.bincount(log.items[log.interest != Interest.NONE], minlength=log.n_items)
@@ -93,11 +92,3 @@ def _own_device(device: str) -> torch.device:
     if place.type == "cuda":
         torch.cuda.set_device(place)
     return place
-
-
-def _keep_freed_memory() -> None:
-    """glibc hands large blocks back to the kernel, and faulting them in again would take a third of each step."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold = -1, -3
-        ctypes.CDLL(None).mallopt(trim_threshold, 1 << 29)
-        ctypes.CDLL(None).mallopt(mmap_threshold, 1 << 25)
