@@ -31,14 +31,16 @@ Row = tuple[str, str, str]
 POSTS = """
 wrk.method, wrk.headers["Content-Type"] = "POST", "application/json"
 function request()
-  local events = {}
+  local events, user = {}, 0
   for i = 1, %(size)d do
-    events[i] = string.format('{"user_id":"u%%d","item_id":"i%%d","type":"view"}',
-                              math.random(0, %(users)d - 1), math.random(0, %(items)d - 1))
+    if (i - 1) %% %(visit)d == 0 then user = math.random(0, %(users)d - 1) end
+    events[i] = string.format('{"user_id":"u%%d","item_id":"i%%d","type":"view"}', user, math.random(0, %(items)d - 1))
   end
   return wrk.format(nil, nil, nil, #events == 1 and events[1] or "[" .. table.concat(events, ",") .. "]")
 end
 """
+LOADS = ((1, 1), (1000, 4), (1000, 1), (10_000, 4), (10_000, 1))
+"""Events in a request, and how many in a row are one user's. A visit to the synthetic shop has four views."""
 
 
 def write_logs(events: int, paths: list[Path]) -> None:
@@ -88,25 +90,23 @@ def reads(settings: Settings) -> list[Row]:
 
 
 def posts(settings: Settings, events: int, seconds: int) -> Iterator[Row]:
+    """From 16 clients, of users and items drawn evenly."""
+    shop = {"users": events // EVENTS_A_USER, "items": events // EVENTS_AN_ITEM}
     with Service(settings) as service, Store.open(settings) as store:
-        for size, clients in ((1, 16), (1000, 4), (10_000, 2)):
+        for size, visit in LOADS:
             script = settings.home / "posts.lua"
-            script.write_text(
-                POSTS % {"size": size, "users": events // EVENTS_A_USER, "items": events // EVENTS_AN_ITEM}
-            )
-            before = store.events.count()
-            wrk = f"wrk -t1 -c{clients} -d{seconds}s --timeout 30s --latency -s {script} {service.url}/events"
+            script.write_text(POSTS % (shop | {"size": size, "visit": visit}))
+            os.sync()
+            before, start = store.events.count(), time.perf_counter()
+            wrk = f"wrk -t1 -c16 -d{seconds}s --timeout 30s --latency -s {script} {service.url}/events"
             output = subprocess.run(wrk.split(), capture_output=True, text=True, check=True).stdout
-            answered = size * int(re.findall(r"(\d+) requests in", output)[0])
+            service.http.post("/events", json={"user_id": "u0", "item_id": "i0"})  # waits for what wrk left behind
+            elapsed, stored = time.perf_counter() - start, store.events.count() - before
             # A random batch may repeat an event.
-            if "Non-2xx" in output or store.events.count() - before < 0.99 * answered:
+            if "Non-2xx" in output or stored < 0.99 * size * int(re.findall(r"(\d+) requests in", output)[0]):
                 raise SystemExit(f"events were refused or lost:\n{output}")
             p99 = re.findall(r" 99% +(\S+)", output)[0]
-            yield (
-                f"POST /events, {size:,} at a time from {clients} clients",
-                f"{answered / seconds:,.0f} events/s",
-                f"p99 {p99}",
-            )
+            yield f"POST /events, {size:,} at a time, {visit} a user", f"{stored / elapsed:,.0f} events/s", f"p99 {p99}"
 
 
 def main() -> None:
@@ -126,6 +126,7 @@ def main() -> None:
                 f"| Work, with {options.events:,} synthetic events | Database | Result | |\n| --- | --- | ---: | --- |"
             )
             for database in options.databases:
+                os.sync()
                 postgres = stack.enter_context(Postgres(durable=True)) if database == "postgresql" else None
                 rows = []
                 for log in logs:

@@ -38,7 +38,7 @@ def test_a_newer_schema_is_refused(store, settings):
 
 def test_a_failed_transaction_leaves_nothing(any_store):
     with pytest.raises(ZeroDivisionError), writing(any_store.database) as ledger:
-        ledger.keys(metadata.tables["users"], ["u"])
+        ledger.keys({metadata.tables["users"]: ["u"]})
         raise ZeroDivisionError
     assert any_store.users.ids() == []
 

@@ -58,7 +58,6 @@ class Database:
             poolclass=QueuePool,
             pool_timeout=LOCK_TIMEOUT_SECONDS,
             pool_use_lifo=True,  # SQLite drops a connection's page cache whenever another has written.
-            pool_pre_ping=not self.embedded,
             hide_parameters=True,
         )
         self._idle: deque[Any] = deque()
@@ -95,7 +94,7 @@ class Database:
         """Add rows in bulk. Columns that they lack are null."""
         if len(rows):
             filled = [name for name in rows.column_names if rows[name].null_count < len(rows)]
-            self.driver.insert(connection.connection.driver_connection, table.name, rows.select(filled))
+            self.driver.insert(connection.connection.driver_connection, table, rows.select(filled))
 
     def ping(self) -> None:
         self.fetch(_ONE)
@@ -118,9 +117,16 @@ class Database:
 
     @contextmanager
     def _begin(self, statement: str) -> Iterator[Connection]:
-        with self.available(), self.engine.begin() as connection:
-            connection.exec_driver_sql(statement)
+        with self.available(), self.engine.connect() as connection:
+            try:
+                connection.exec_driver_sql(statement)
+            except errors.DBAPIError as error:
+                if not error.connection_invalidated:
+                    raise
+                connection.rollback()  # It dates from before a restart of the database. The next use connects anew.
+                connection.exec_driver_sql(statement)
             yield connection
+            connection.commit()
 
     def _fetch_on(self, connection: Any, sql: str, parameters: dict[str, Any]) -> list[tuple[Any, ...]]:
         try:

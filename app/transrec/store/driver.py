@@ -4,7 +4,7 @@ from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
 import pyarrow as pa
-from sqlalchemy import Connection
+from sqlalchemy import Connection, Table
 
 LOCK_TIMEOUT_SECONDS = 5
 BUSY = "The database is busy with a long write, such as an import. Try again shortly."
@@ -20,7 +20,7 @@ class Driver(Protocol):
 
     def fetch(self, connection: Any, sql: str, parameters: dict[str, Any]) -> list[tuple[Any, ...]]: ...
 
-    def insert(self, connection: Any, table: str, rows: pa.Table) -> None: ...
+    def insert(self, connection: Any, table: Table, rows: pa.Table) -> None: ...
 
     def refresh_statistics(self, connection: Connection) -> None:
         """After a bulk load, so that queries are planned for the tables' new sizes."""

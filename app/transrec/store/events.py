@@ -6,7 +6,6 @@ from datetime import timedelta
 from itertools import accumulate, pairwise
 from typing import Any
 
-import numpy as np
 import orjson
 import pyarrow as pa
 from sqlalchemy import (
@@ -23,7 +22,6 @@ from sqlalchemy import (
     tuple_,
 )
 
-from transrec.core.arrays import Rows
 from transrec.core.errors import InvalidInput
 from transrec.core.events import EPOCH, Added, Event, EventPage
 from transrec.core.history import History
@@ -138,9 +136,10 @@ class Events:
                 expired += count
         return expired
 
-    def _ingest(self, batch: pa.Table) -> Rows:
+    def _ingest(self, batch: pa.Table) -> bytes:
+        """Each event's Outcome."""
         with writing(self._database) as ledger:
-            return ingest(ledger, batch, self.oldest_kept())
+            return ingest(ledger, batch, self.oldest_kept()).tobytes()
 
 
 def _event(row: Row[Any]) -> Event:
@@ -164,6 +163,6 @@ def _place_of(cursor: str) -> tuple[ColumnElement[int], ColumnElement[bytes]]:
     return literal(time, BigInteger), literal(arrival, LargeBinary)
 
 
-def _tally(outcomes: Rows) -> Added:
-    added, duplicates, *skipped = np.bincount(outcomes, minlength=len(Outcome)).tolist()
-    return Added(added=added, duplicates=duplicates, skipped=sum(skipped))
+def _tally(outcomes: bytes) -> Added:
+    added, duplicates = outcomes.count(Outcome.ADDED), outcomes.count(Outcome.DUPLICATE)
+    return Added(added=added, duplicates=duplicates, skipped=len(outcomes) - added - duplicates)

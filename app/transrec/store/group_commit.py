@@ -3,25 +3,29 @@
 import asyncio
 from collections import deque
 from collections.abc import Sequence
+from contextlib import suppress
 
 from transrec.core.errors import InvalidInput, Unavailable
 from transrec.core.events import MAX_BATCH, Added, Event
 from transrec.store.events import Events
 
 MAX_WAITING_EVENTS = 20 * MAX_BATCH
+MAX_GROUP_EVENTS = 5 * MAX_BATCH
+"""Events of one commit share the pages that it writes. With more, other writers would wait too long for their turn."""
 
-_LOOP_TURNS = 4  # enough to send the answers, read the next requests and check them
+_RETURN_SECONDS = 0.003
 _Request = tuple[Sequence[Event], asyncio.Future[Added]]
 
 
 class GroupCommit:
-    """Requests that arrive during one commit share the next. None waits for company."""
+    """Requests that arrive during one commit share the next. One that finds the writer idle goes at once."""
 
     def __init__(self, events: Events) -> None:
         self._events = events
         self._waiting: deque[_Request] = deque()
         self._waiting_events = 0
         self._writer: asyncio.Task[None] | None = None
+        self._arrived = asyncio.Event()
 
     async def add(self, batch: Sequence[Event]) -> Added:
         """Returns once the events are durable."""
@@ -30,6 +34,7 @@ class GroupCommit:
         answer: asyncio.Future[Added] = asyncio.get_running_loop().create_future()
         self._waiting.append((batch, answer))
         self._waiting_events += len(batch)
+        self._arrived.set()
         if self._writer is None or self._writer.done():
             self._writer = asyncio.create_task(self._write_all())
         return await answer
@@ -37,14 +42,20 @@ class GroupCommit:
     async def _write_all(self) -> None:
         while self._waiting:
             group, size = [], 0
-            while self._waiting and size < MAX_BATCH:
+            while self._waiting and size < MAX_GROUP_EVENTS:
                 group.append(self._waiting.popleft())
                 size += len(group[-1][0])
             self._waiting_events -= size
             await self._write(group)
-            # A commit costs as much as ten requests, so first let in those that the loop already has. It never idles.
-            for _ in range(_LOOP_TURNS):
-                await asyncio.sleep(0)
+            await self._await_return(len(self._waiting) + len(group))
+
+    async def _await_return(self, callers: int) -> None:
+        """A commit costs as much as twenty requests, so give those just answered a moment to join the next."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_RETURN_SECONDS):
+                while len(self._waiting) < callers:
+                    self._arrived.clear()
+                    await self._arrived.wait()
 
     async def _write(self, group: list[_Request]) -> None:
         try:

@@ -5,7 +5,7 @@ from enum import IntEnum
 
 import numpy as np
 import pyarrow as pa
-from sqlalchemy import Table, literal_column, select
+from sqlalchemy import literal_column, select
 
 from transrec.core.arrays import Mask, Rows
 from transrec.core.events import Event
@@ -13,7 +13,7 @@ from transrec.store.erasures import erased, now
 from transrec.store.ledger import Ledger
 from transrec.store.records import RECORD, Records, count_of, records_of, unpack
 from transrec.store.sql import among, as_json, elements, integer_at, sorted_json
-from transrec.store.tables import UNTIMED, event_types, events, users
+from transrec.store.tables import UNTIMED, event_types, events, items, users
 
 EVENT_SCHEMA = pa.schema(
     {
@@ -30,6 +30,7 @@ EVENT_SCHEMA = pa.schema(
 )
 _STORED_AS_SENT = ("rating", "value", "context", "event_id", "recommendation_id")
 
+_NO_TYPE, _NO_TIME = pa.scalar(""), pa.scalar(UNTIMED)
 _MIXERS = np.array([0x1E3779B97F4A7C15, 1, 0x42B2AE3D27D4EB4F])
 _KNOWN_IDS = select(events.c.event_id).where(among(events.c.event_id, "ids"))
 _spans = elements("spans")
@@ -60,14 +61,9 @@ def ingest(ledger: Ledger, batch: pa.Table, oldest_kept: int | None) -> Rows:
 
     The batch has a user_id and an item_id, and any other columns of EVENT_SCHEMA.
     """
-    batch = pa.table(
-        [
-            batch[field.name] if field.name in batch.column_names else pa.nulls(len(batch), field.type)
-            for field in EVENT_SCHEMA
-        ],
-        schema=EVENT_SCHEMA,
-    )
-    times = batch["timestamp"].cast(pa.int64()).fill_null(UNTIMED).to_numpy()
+    for name in set(EVENT_SCHEMA.names).difference(batch.column_names):
+        batch = batch.append_column(name, pa.nulls(len(batch), EVENT_SCHEMA.field(name).type))
+    times = batch["timestamp"].cast(pa.int64()).fill_null(_NO_TIME).to_numpy()
     outcomes = np.full(len(batch), Outcome.ADDED, np.int8)
     if oldest_kept is not None:
         outcomes[(times != UNTIMED) & (times < oldest_kept)] = Outcome.EXPIRED
@@ -102,12 +98,9 @@ def repeats(user_keys: Rows, records: Records) -> Mask:
 def _store(ledger: Ledger, batch: pa.Table, times: Rows) -> Mask:
     """Store the events but those that have no event_id and repeat another. Returns which were stored."""
     first_new_user = ledger.counts["users"]
-    user_keys = _keys(ledger, users, batch["user_id"])
     records = np.empty(len(batch), RECORD)
+    user_keys, records["item"], records["type"] = _keys(ledger, batch)
     records["time"] = np.where(times == UNTIMED, np.nan, times / 1e6)
-    named = batch["item_id"].combine_chunks().dictionary_encode()
-    records["item"] = ledger.item_keys(named.dictionary)[named.indices.to_numpy()]
-    records["type"] = _keys(ledger, event_types, batch["type"].fill_null(""))
     records["rating"] = batch["rating"].to_numpy()
 
     unnamed, known = batch["event_id"].is_null().to_numpy(), user_keys < first_new_user
@@ -141,12 +134,16 @@ def _store(ledger: Ledger, batch: pa.Table, times: Rows) -> Mask:
 def _distinct(ids: pa.ChunkedArray) -> tuple[list[str], Rows]:
     """The distinct ids in order of first sight, and each row's place among them."""
     encoded = ids.combine_chunks().dictionary_encode()
-    return encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
+    return encoded.dictionary.to_numpy(zero_copy_only=False).tolist(), encoded.indices.to_numpy()
 
 
-def _keys(ledger: Ledger, table: Table, ids: pa.ChunkedArray) -> Rows:
-    distinct, places = _distinct(ids)
-    return ledger.keys(table, distinct)[places]
+def _keys(ledger: Ledger, batch: pa.Table) -> list[Rows]:
+    """Of each event's user, item and type."""
+    ids, places = zip(
+        *map(_distinct, (batch["user_id"], batch["item_id"], batch["type"].fill_null(_NO_TYPE))), strict=True
+    )
+    keys = ledger.keys(dict(zip((users, items, event_types), ids, strict=True)))
+    return [of_distinct[place] for of_distinct, place in zip(keys, places, strict=True)]
 
 
 def _before_erasure(ledger: Ledger, user_ids: pa.ChunkedArray, times: Rows) -> Mask:

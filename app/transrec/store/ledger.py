@@ -5,15 +5,14 @@ and a reader that follows them misses none; and a check for duplicates still hol
 """
 
 import secrets
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-from sqlalchemy import ClauseElement, Connection, Table, bindparam, func, select, update
+from sqlalchemy import ClauseElement, Connection, Table, bindparam, func, literal_column, select, union_all, update
 
 from transrec.core.arrays import Rows
 from transrec.core.errors import InvalidInput
@@ -25,11 +24,15 @@ MAX_EVENT_TYPES = 10_000
 
 _LOCK = select(counters).with_for_update()
 _SAVE = update(counters).values({column: bindparam(column.name) for column in counters.c})
-_KEYS = {
-    users: select(users.c.id, func.coalesce(users.c.account, users.c.key)).where(among(users.c.id, "ids")),
-    items: select(items.c.id, items.c.key).where(among(items.c.id, "ids")),
-    event_types: select(event_types.c.id, event_types.c.key).where(among(event_types.c.id, "ids")),
-}
+_NAMED = (users, items, event_types)
+_KEYS = union_all(
+    *(
+        select(literal_column(str(place)), table.c.id, key).where(among(table.c.id, f"{table.name}_ids"))
+        for place, (table, key) in enumerate(
+            zip(_NAMED, (func.coalesce(users.c.account, users.c.key), items.c.key, event_types.c.key), strict=True)
+        )
+    )
+)
 _TOUCH = update(users).where(among(users.c.key, "keys")).values(version=bindparam("new_version"))
 
 
@@ -42,7 +45,7 @@ class Ledger:
         self.counts: dict[str, int] = dict(zip(counters.c.keys(), self.fetch(_LOCK)[0], strict=True))
         # Random, so that no cache can confuse it with one from before the database was restored.
         self.version = secrets.randbits(63)
-        self._item_ids, self._item_keys = pa.array([], pa.string()), np.zeros(0, np.int32)
+        self._item_keys: dict[str, int] = {}
 
     @cached_property
     def revision(self) -> int:
@@ -56,27 +59,20 @@ class Ledger:
     def insert(self, table: Table, rows: pa.Table) -> None:
         self.database.insert(self.connection, table, rows)
 
-    def find(self, table: Table, ids: Sequence[str]) -> dict[str, int]:
+    def find_users(self, ids: Sequence[str]) -> dict[str, int]:
         """The key of each id that is stored. A merged user has their account's."""
-        return dict(self.fetch(_KEYS[table], ids=as_json(ids)))
+        return self._find({users: ids})[users]
 
-    def keys(self, table: Table, ids: Sequence[str]) -> Rows:
-        """The key of each of these distinct ids, after adding those that are new."""
-        key_of = self.find(table, ids)
-        if new := [id_ for id_ in ids if id_ not in key_of]:
-            key_of.update(zip(new, self.create(table, new).tolist(), strict=True))
-        return np.array([key_of[id_] for id_ in ids], np.int32)
-
-    def item_keys(self, ids: pa.Array) -> Rows:
-        """As `keys`. An import meets the same items in every batch, and looks each up once."""
-        keys = self._item_keys
-        places = pc.index_in(ids, self._item_ids).to_numpy(zero_copy_only=False)
-        if (is_unseen := np.isnan(places)).any():
-            unseen = ids.filter(is_unseen)
-            places[is_unseen] = len(keys) + np.arange(len(unseen))
-            self._item_ids = pa.concat_arrays([self._item_ids, unseen])
-            self._item_keys = keys = np.concatenate([keys, self.keys(items, unseen.to_pylist())])
-        return keys[places.astype(int)]
+    def keys(self, wanted: Mapping[Table, Sequence[str]]) -> list[Rows]:
+        """For each table, the key of each of these distinct ids, after adding those that are new."""
+        # An import meets the same items in every batch, and looks each up once.
+        found = self._find({**wanted, items: [id_ for id_ in wanted.get(items, ()) if id_ not in self._item_keys]})
+        self._item_keys |= found[items]
+        found[items] = self._item_keys
+        for table, ids in wanted.items():
+            if new := [id_ for id_ in ids if id_ not in found[table]]:
+                found[table].update(zip(new, self.create(table, new).tolist(), strict=True))
+        return [np.fromiter(map(found[table].__getitem__, ids), np.int32) for table, ids in wanted.items()]
 
     def create(self, table: Table, ids: Sequence[str], **columns: Sequence[object]) -> Rows:
         """Add users, items or event types, and return their keys."""
@@ -99,6 +95,14 @@ class Ledger:
         """Give these users a new version, which outdates whatever is cached for them."""
         if len(user_keys):
             self.fetch(_TOUCH, keys=as_json(user_keys), new_version=self.version)
+
+    def _find(self, wanted: Mapping[Table, Sequence[str]]) -> dict[Table, dict[str, int]]:
+        """The key of each id that is stored, in one round trip."""
+        found: list[dict[str, int]] = [{} for _ in _NAMED]
+        ids = {f"{table.name}_ids": as_json(wanted.get(table, ())) for table in _NAMED}
+        for place, id_, key in self.fetch(_KEYS, **ids):
+            found[place][id_] = key
+        return dict(zip(_NAMED, found, strict=True))
 
 
 @contextmanager

@@ -4,17 +4,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import numpy as np
 import psycopg
 import pyarrow as pa
-import pyarrow.csv
 from psycopg.conninfo import conninfo_to_dict
-from sqlalchemy import Connection
+from sqlalchemy import Connection, Table
 
 from transrec.core.errors import InvalidInput
+from transrec.store.binary_copy import HEAD, TAIL, binary_rows
 from transrec.store.driver import BUSY, LOCK_TIMEOUT_SECONDS
 
 _MIGRATION_LOCK = int.from_bytes(b"transrec")
+_ROWS_AT_ONCE = 10_000
 _DEFAULTS = {
     "application_name": "transrec",
     "client_encoding": "utf8",
@@ -59,13 +59,13 @@ class Postgres:
         cursor = connection.execute(sql, parameters, binary=True)
         return [] if cursor.rownumber is None else cursor.fetchall()
 
-    def insert(self, connection: psycopg.Connection, table: str, rows: pa.Table) -> None:
-        text = pa.BufferOutputStream()
-        columns = [_hexadecimal(column) if pa.types.is_fixed_size_binary(column.type) else column for column in rows]
-        pyarrow.csv.write_csv(pa.table(columns, rows.column_names), text)
-        statement = f"COPY {table} ({', '.join(rows.column_names)}) FROM STDIN (FORMAT csv, HEADER)"
+    def insert(self, connection: psycopg.Connection, table: Table, rows: pa.Table) -> None:
+        statement = f"COPY {table.name} ({', '.join(rows.column_names)}) FROM STDIN (FORMAT binary)"
         with connection.cursor().copy(statement) as copy:
-            copy.write(memoryview(text.getvalue()))
+            copy.write(HEAD)
+            for first in range(0, len(rows), _ROWS_AT_ONCE):  # the server stores one part while the next is made
+                copy.write(binary_rows(table, rows.slice(first, _ROWS_AT_ONCE)))
+            copy.write(TAIL)
 
     def refresh_statistics(self, connection: Connection) -> None:
         connection.exec_driver_sql("ANALYZE (SKIP_LOCKED) events, items, users")
@@ -91,11 +91,3 @@ _OUTAGES = (
     psycopg.errors.InsufficientPrivilege,
     psycopg.errors.ReadOnlySqlTransaction,
 )
-
-
-def _hexadecimal(column: pa.ChunkedArray) -> pa.Array:
-    """Fixed-size bytes, spelled as COPY reads them."""
-    values, width = column.combine_chunks(), column.type.byte_width
-    data = memoryview(values.buffers()[1])[values.offset * width :][: len(values) * width]
-    digits = np.frombuffer(data.hex().encode(), f"S{2 * width}")
-    return pa.array(np.strings.add(b"\\x", digits), pa.string())

@@ -7,21 +7,23 @@ from typing import Any
 
 import pyarrow as pa
 from filelock import FileLock
-from sqlalchemy import Connection
+from sqlalchemy import Connection, Table
 
 from transrec.core.errors import InvalidInput
 from transrec.store.driver import BUSY, LOCK_TIMEOUT_SECONDS
 
 _OLDEST = (3, 37)  # Before it, group_concat stopped at a zero byte.
 _ROWS_PER_STATEMENT = 256
+# A batch changes a page for each of its users. Held in memory, then long in the log, each is written fewer times.
 _PRAGMAS = f"""
     PRAGMA journal_mode = WAL;
     PRAGMA synchronous = FULL;
     PRAGMA foreign_keys = ON;
     PRAGMA secure_delete = ON;
     PRAGMA cache_size = -32768;
-    PRAGMA wal_autocheckpoint = 10000;
-    PRAGMA journal_size_limit = {2**26};
+    PRAGMA cache_spill = 30000;
+    PRAGMA wal_autocheckpoint = 50000;
+    PRAGMA journal_size_limit = {2**28};
 """
 _OUTAGES = {
     sqlite3.SQLITE_CANTOPEN,
@@ -52,9 +54,9 @@ class SQLite:
     def fetch(self, connection: sqlite3.Connection, sql: str, parameters: dict[str, Any]) -> list[tuple[Any, ...]]:
         return connection.execute(sql, parameters).fetchall()
 
-    def insert(self, connection: sqlite3.Connection, table: str, rows: pa.Table) -> None:
+    def insert(self, connection: sqlite3.Connection, table: Table, rows: pa.Table) -> None:
         # Without OR FAIL, SQLite journals each statement so as to undo it alone.
-        start = f"INSERT OR FAIL INTO {table} ({', '.join(rows.column_names)}) VALUES "
+        start = f"INSERT OR FAIL INTO {table.name} ({', '.join(rows.column_names)}) VALUES "
         width, row = rows.num_columns, f"({', '.join('?' * rows.num_columns)})"
         # NumPy makes Python objects faster than Arrow. It turns a null number into NaN, which SQLite turns back.
         columns = [column.to_numpy() for column in rows.columns]

@@ -56,7 +56,7 @@ class Users:
         """
         with writing(self._database) as ledger:
             connection, ids, last_refused = ledger.connection, [user_id], now()
-            if (key := ledger.find(users, ids).get(user_id)) is not None:
+            if (key := ledger.find_users(ids).get(user_id)) is not None:
                 # A sender's clock may run ahead of ours.
                 newest = connection.scalar(select(func.max(events.c.time)).where(events.c.user_key == key))
                 last_refused = max(last_refused, newest or 0)
@@ -89,7 +89,7 @@ def put_users(ledger: Ledger, changes: Sequence[UserChange]) -> Changed:
 
 def merge_users(ledger: Ledger, account_id: str, visitor_id: str) -> int:
     connection = ledger.connection
-    ledger.keys(users, list({account_id: None, visitor_id: None}))
+    ledger.keys({users: list({account_id: None, visitor_id: None})})
     account, visitor = account_of(connection, account_id), account_of(connection, visitor_id)
     if account.key == visitor.key:
         return 0
@@ -119,7 +119,7 @@ def merge_users(ledger: Ledger, account_id: str, visitor_id: str) -> int:
 
 
 def _apply(ledger: Ledger, changes: Sequence[UserChange], *, replace: bool) -> Changed:
-    key_of = ledger.find(users, [change.user_id for change in changes])
+    key_of = ledger.find_users([change.user_id for change in changes])
     stored = select(users.c.key, users.c.attributes).where(among(users.c.key, "keys"))
     before: dict[int, str] = dict(ledger.connection.execute(stored, {"keys": as_json([*key_of.values()])}).all())
     after, new = dict(before), {}

@@ -19,7 +19,6 @@ from transrec.store.ingest import Outcome, ingest
 from transrec.store.items import put_items, retire_all_but
 from transrec.store.ledger import Ledger, writing
 from transrec.store.store import Store
-from transrec.store.tables import users as users_table
 from transrec.store.users import put_users
 
 _ENTRIES_AT_ONCE = 20_000
@@ -87,7 +86,7 @@ def _store_items(ledger: Ledger, file: CatalogueFile, progress: Progress) -> Non
 
 def _store_users(ledger: Ledger, file: CatalogueFile, progress: Progress) -> None:
     for part in _parts(list(file.entries), "Storing users", progress):
-        gone = erased(ledger.connection, part).keys() - ledger.find(users_table, part).keys()
+        gone = erased(ledger.connection, part).keys() - ledger.find_users(part).keys()
         file.report.skipped[_ERASED] += len(gone)
         changes = [
             UserChange.model_construct(user_id=id_, attributes=file.entries[id_].attributes)

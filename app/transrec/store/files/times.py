@@ -116,7 +116,7 @@ def _iso(text: str) -> str:
     # Left to itself, the cast drops whatever follows the time, be it an offset or PM.
     zoned = f"try_cast(regexp_replace({text}, ' ([+-])', '\\1') AS TIMESTAMPTZ)"
     return f"""CASE
-        WHEN regexp_full_match({text}, {literal(_ISO_UTC)}) THEN try_cast(rtrim({text}, 'Z') AS TIMESTAMP)
+        WHEN regexp_full_match({text}, {literal(_ISO_UTC)}) THEN try_cast({text} AS TIMESTAMP)
         WHEN regexp_full_match({text}, {literal(_ISO_ZONED)}) THEN make_timestamp(epoch_us({zoned}))
     END"""
 
