@@ -14,7 +14,7 @@ from transrec_trainer.linear.cells import last_values
 from transrec_trainer.linear.kernels import Report
 from transrec_trainer.linear.regression import damper, usual_l2, usual_neighbours
 from transrec_trainer.linear.rp3beta import rp3beta_weights
-from transrec_trainer.linear.slim import slim_weights
+from transrec_trainer.linear.slim import ROUGH_TOLERANCE, slim_weights
 
 ALL_LINKS = 12_000_000
 """A large catalogue keeps fewer links an item, so that the model stays within a few hundred megabytes."""
@@ -66,7 +66,9 @@ def _slim(matrix: csr_array, item_scales: Floats, report: Report) -> csr_array:
     scales = diags_array(item_scales)
     scaled = (damper(matrix, 0.5) @ matrix @ scales).tocsr()
     neighbours = min(200, usual_neighbours(matrix))
-    weights = slim_weights(scaled, 0.01, 3 * usual_l2(matrix), neighbours=neighbours, tolerance=1e-5, report=report)
+    weights = slim_weights(
+        scaled, 0.01, 3 * usual_l2(matrix), neighbours=neighbours, tolerance=ROUGH_TOLERANCE, report=report
+    )
     return scales @ weights @ diags_array(1 / item_scales)
 
 

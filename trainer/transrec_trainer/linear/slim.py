@@ -27,6 +27,8 @@ from transrec_trainer.linear.solver import TOLERANCE, solve
 HALF_LIVES = (100, 10, 1, 0.01, 0.001)
 """In days, from a season down to a minute and a half."""
 MAX_CONTEXTS = 16
+ROUGH_TOLERANCE = 1e-5
+"""With pre-selected neighbours. Going on from here moves the scores less than the pre-selection did."""
 
 
 def slim_weights(
@@ -65,7 +67,16 @@ class ItemRegression(SparseRegression):
     def fit_as_set(self, log: Interactions, report: Report, start: Scorer | None) -> Scorer:
         earlier = start.weights if isinstance(start, ItemToItemScorer) else None
         l2, neighbours = chosen(self.l2), self.neighbours or None
-        weights = slim_weights(self.rows(log), chosen(self.l1), l2, neighbours=neighbours, start=earlier, report=report)
+        tolerance = ROUGH_TOLERANCE if neighbours else TOLERANCE
+        weights = slim_weights(
+            self.rows(log),
+            chosen(self.l1),
+            l2,
+            neighbours=neighbours,
+            start=earlier,
+            tolerance=tolerance,
+            report=report,
+        )
         return ItemToItemScorer(weights, chosen(self.half_life_days))
 
     def rows(self, log: Interactions) -> csr_array:
