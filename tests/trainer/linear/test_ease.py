@@ -1,7 +1,4 @@
-from types import SimpleNamespace
-
 import numpy as np
-import psutil
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.linear_model import Ridge
@@ -24,7 +21,7 @@ def test_each_column_equals_a_ridge_regression_on_the_other_items(log_of, scores
 
 
 def test_a_catalogue_too_large_for_memory_is_refused_before_any_work(owned, log_of, monkeypatch):
-    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=5000))
+    monkeypatch.setattr(ease, "free_bytes", lambda: 5000)
     monkeypatch.delattr(ease, "ease_weights")
     with pytest.raises(TrainingFailed, match=r"30 items.*slim"):
         EASE(l2=10, damping=0).fit(log_of(owned), Training())

@@ -3,7 +3,6 @@
 from typing import ClassVar
 
 import numpy as np
-import psutil
 from scipy.linalg import lapack
 from scipy.sparse import csr_array
 
@@ -17,6 +16,7 @@ from transrec_trainer.evaluation.holdout import Holdout
 from transrec_trainer.linear.kernels import Report, compiled, gram_rows, sparse
 from transrec_trainer.linear.regression import Regression, damper, usual_l2
 from transrec_trainer.linear.search import Choice, chosen
+from transrec_trainer.memory import free_bytes
 
 COPIES = 3
 """A run holds the rehearsal's weights, the final ones, and a copy of those while it saves them."""
@@ -82,7 +82,7 @@ def _items_in(log: Interactions) -> Rows:
 
 
 def _check_memory(log: Interactions) -> None:
-    count, free = len(_items_in(log)), psutil.virtual_memory().available
+    count, free = len(_items_in(log)), free_bytes()
     if (needed := COPIES * 4 * count**2) > free:
         raise TrainingFailed(
             f"ease needs {needed / 1e9:.1f} GB for {count:,} items, and {free / 1e9:.1f} GB are free. "
