@@ -27,7 +27,10 @@ class Holdout:
 
     @cached_property
     def train(self) -> Interactions:
-        return self.log[~self.held]
+        """It counts as timed if the whole log does, as a run goes on from what it fitted to this part."""
+        train = self.log[~self.held]
+        vars(train)["timed"] = self.log.timed
+        return train
 
     @cached_property
     def trends(self) -> Trends:

@@ -24,6 +24,7 @@ from transrec_trainer.neural.transrec.examples import Examples
 from transrec_trainer.neural.transrec.fitting import Fitting
 from transrec_trainer.neural.transrec.item_table import FORGETTING, ItemTable
 from transrec_trainer.neural.transrec.plan import Plan
+from transrec_trainer.neural.transrec.step import Acceleration
 from transrec_trainer.neural.transrec.vocabulary import Vocabulary
 
 CPU = torch.device("cpu")
@@ -39,12 +40,12 @@ def scores(scorer, history, **profile):
     return scorer.score(query, np.arange(scorer.n_items, dtype=np.int32))
 
 
-@pytest.mark.parametrize("timed", [True, False])
-def test_served_scores_equal_those_of_torch(timed):
+@pytest.mark.parametrize(("timed", "sums"), [(True, 3), (False, 1), (False, 2)])
+def test_served_scores_equal_those_of_torch(timed, sums):
     shop = generate_shop(users=40, items=60, events=1500).interactions()
     times = shop.times if timed else np.full(len(shop), np.nan)
     log = replace(shop, times=times, contexts=shop.users % 2, context_sets=[{}, {"device": "phone"}])
-    fitting = Fitting(log, replace(Plan.of(log, "cpu"), epochs=3, **SMALL), "cpu", seed=0)
+    fitting = Fitting(log, replace(Plan.of(log, "cpu"), epochs=3, sums=sums, **SMALL), "cpu", seed=0)
     scorer, network = fitting.run(1, np.inf, lambda done, loss: None), fitting.network.eval()
 
     examples = Examples(log, Vocabulary.of(log), CPU)
@@ -160,3 +161,20 @@ def test_corrected_candidates_count_each_known_item_once_on_average():
 def test_a_log_of_single_events_says_what_is_needed():
     with pytest.raises(TrainingFailed, match="two or more events"):
         TransRec().fit(log_of(np.arange(50), np.arange(50) % 7), Training())
+
+
+def test_a_log_with_barely_more_timed_events_than_untimed_is_learned_in_order():
+    log = chains()
+    holdout = hold_out(replace(log, times=np.where(log.users < 144, np.nan, log.times)))
+    assert np.isnan(holdout.train.times).mean() > 0.5
+    assert holdout.train.timed
+    assert TransRec(**SMALL, epochs=1).rehearse(holdout, Training()).finish().encoder.decays.min() < 0.5
+
+
+def test_strong_weight_decay_over_a_long_epoch_leaves_the_vectors_finite():
+    log = chains(users=800, length=50)
+    fitting = Fitting(log, replace(Plan.of(log, "cpu"), **SMALL | {"rows": 1, "weight_decay": 5}), "cpu", seed=0)
+    step = fitting.step(Acceleration())
+    for _ in range(step.steps_an_epoch):
+        step(0.1, with_memory=False)
+    assert np.isfinite(fitting.scorer().items).all()

@@ -16,7 +16,7 @@ class ItemTable:
 
     def __init__(self, vectors: Tensor, weight_decay: float) -> None:
         self._unscaled, self._scale = vectors, vectors.new_ones(())
-        self._weight_decay = weight_decay
+        self.weight_decay = weight_decay
         self._moments = vectors.new_zeros(len(vectors))
         self._step = torch.zeros((), dtype=torch.int64, device=vectors.device)
         self._touched_at, self._places = self._step.new_zeros((2, len(vectors)))
@@ -41,6 +41,6 @@ class ItemTable:
         squares = torch.linalg.vector_norm(summed, dim=1).square() / summed.shape[1]
         moments = kept * self._moments[rows] + FORGETTING * squares[places]
         self._moments[rows], self._touched_at[rows] = moments, self._step
-        self._scale *= 1 - rate * self._weight_decay
+        self._scale *= 1 - rate * self.weight_decay
         spread = (moments / (1 - (1 - FORGETTING) ** self._step)).sqrt() + 1e-9
         self._unscaled.index_add_(0, rows, summed.mul_((-rate / self._scale / spread)[:, None]))

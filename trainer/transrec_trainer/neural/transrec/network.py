@@ -62,7 +62,7 @@ class Network(nn.Module):
         shape, gaps = self.shape, _one_hot(batch.gaps, GAP_STEPS)
         kinds = torch.cat([gaps, _one_hot(batch.interest, len(Interest)), _one_hot(batch.ratings, RATING_STEPS)], -1)
         x = torch.addcmul(inputs + kinds @ (SHIFT_SCALE * self.by_event[:, 1]), inputs, kinds @ self.by_event[:, 0])
-        x = self.drop_input(x)
+        x = self.drop_input(x).repeat(1, 1, shape.sums)
         state = self._fading_sums(x, gaps, batch.begins) if shape.ordered else _sums_of_others(x, batch.begins)
         state = functional.layer_norm(state.unflatten(-1, (-1, shape.width)), [shape.width], eps=NORM_EPSILON).flatten(
             2
@@ -82,7 +82,7 @@ class Network(nn.Module):
 
     def _fading_sums(self, x: Tensor, gaps: Tensor, begins: Tensor) -> Tensor:
         goes_on = (begins < torch.arange(begins.shape[1], device=begins.device))[..., None].float()
-        return scan(goes_on - (gaps * goes_on) @ self.fading(), x.repeat(1, 1, self.shape.sums))
+        return scan(goes_on - (gaps * goes_on) @ self.fading(), x)
 
 
 def _sums_of_others(x: Tensor, begins: Tensor) -> Tensor:

@@ -14,6 +14,9 @@ from transrec_trainer.neural.transrec.examples import ROW_LENGTH, Batch, Example
 from transrec_trainer.neural.transrec.item_table import ItemTable
 from transrec_trainer.neural.transrec.network import Network
 
+MOST_SHRINKAGE = 10
+"""Of the log of the item table's scale, before it is applied. float32 ends near 87."""
+
 
 @dataclass(frozen=True)
 class Acceleration:
@@ -63,13 +66,17 @@ class Step:
         self._deal = fuse(self._next_batch)
         self._graphs: dict[bool, torch.cuda.CUDAGraph] = {}
         self._taken = self._summed = 0
+        self._shrinkage = 0.0
 
     def __call__(self, rate: float, with_memory: bool) -> None:
-        if self._taken % self.steps_an_epoch == 0:
+        if new_epoch := self._taken % self.steps_an_epoch == 0:
             self._examples.shuffle()
             self._sampler.shuffle()
-            self._table.vectors()
             self._rows.copy_(self._first_rows)
+        if new_epoch or self._shrinkage > MOST_SHRINKAGE:
+            self._table.vectors()
+            self._shrinkage = 0.0
+        self._shrinkage += rate * self._table.weight_decay
         self._taken, self._summed = self._taken + 1, self._summed + 1
         self._rate.fill_(rate)
         if with_memory in self._graphs:

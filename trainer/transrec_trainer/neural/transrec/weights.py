@@ -12,6 +12,7 @@ from transrec.core.interactions import Interactions
 from transrec.core.interest import Interest
 from transrec.serving.scorers.history_encoder import HistoryEncoder
 from transrec.serving.scorers.sequence_translation import SequenceTranslationScorer
+from transrec_trainer.neural.net import exported
 from transrec_trainer.neural.transrec.examples import ROW_LENGTH
 from transrec_trainer.neural.transrec.network import SHIFT_SCALE, Network, Shape
 from transrec_trainer.neural.transrec.vocabulary import Vocabulary
@@ -23,14 +24,11 @@ EVENT_SCALE = np.array([[1], [SHIFT_SCALE]], np.float32)
 def to_scorer(
     network: Network, items: Tensor, counts: Floats, vocabulary: Vocabulary, learned_gaps: Rows
 ) -> SequenceTranslationScorer:
-    def array(tensor: Tensor) -> Floats:
-        return tensor.numpy(force=True).copy()
-
     shape = network.shape
     by_gap, by_interest, by_rating = np.split(
-        array(network.by_event) * EVENT_SCALE, np.cumsum([GAP_STEPS, len(Interest)])
+        exported(network.by_event) * EVENT_SCALE, np.cumsum([GAP_STEPS, len(Interest)])
     )
-    decays = 1 - shape.ordered * array(network.fading()).reshape(GAP_STEPS, shape.sums, shape.width)
+    decays = 1 - shape.ordered * exported(network.fading()).reshape(GAP_STEPS, shape.sums, shape.width)
     encoder = HistoryEncoder(
         window=ROW_LENGTH if shape.ordered else UNORDERED_WINDOW,
         decays=decays[learned_gaps],
@@ -38,17 +36,17 @@ def to_scorer(
         by_interest=by_interest,
         by_rating=by_rating,
         rating_edges=vocabulary.rating_edges,
-        by_away=array(network.by_away)[learned_gaps],
-        first_weights=array(network.first.weight),
-        first_biases=array(network.first.bias),
-        second_weights=array(network.second.weight),
+        by_away=exported(network.by_away)[learned_gaps],
+        first_weights=exported(network.first.weight),
+        first_biases=exported(network.first.bias),
+        second_weights=exported(network.second.weight),
         context_terms=vocabulary.context_terms,
-        context_vectors=array(network.context),
+        context_vectors=exported(network.context),
     )
-    vectors = array(items)
+    vectors = exported(items)
     # An item without events is taken for one of the rarest that have some.
     vectors[counts == 0] = vectors[(counts > 0) & (counts <= np.quantile(counts[counts > 0], 0.1))].mean(axis=0)
-    return SequenceTranslationScorer(vectors, array(network.keys), array(network.memory), encoder)
+    return SequenceTranslationScorer(vectors, exported(network.keys), exported(network.memory), encoder)
 
 
 def shape_of(scorer: SequenceTranslationScorer) -> Shape:
