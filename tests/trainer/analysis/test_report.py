@@ -104,3 +104,7 @@ def test_pictures_are_drawn_whatever_the_attributes_are_called(analysis, tmp_pat
     paths = draw(analysis, tmp_path)
     assert [path.stem for path in paths] == ["attention-by-rating", "attention-by-time", "relations"]
     assert all(imread(path).std() > 0.05 for path in paths)
+
+
+def test_serial_numbers_too_long_for_a_float_to_tell_apart_are_no_trait():
+    assert traits([{"serial": 2**62 + item} for item in range(40)], np.arange(40)) == []

@@ -57,9 +57,9 @@ def _trait(name: str, described: Sequence[Attributes]) -> Trait:
 
 def _in_ranges(values: list[AttributeValue]) -> list[AttributeValue]:
     """With each amount, such as a price, replaced by the name of one of a few equally full ranges."""
-    numbers = [value for value in values if isinstance(value, int | float)]
+    numbers = [float(value) for value in values if isinstance(value, int | float)]
     if len(set(numbers)) <= MOST_CODES:
         return values
-    edges = np.unique(np.quantile(np.array(numbers, float), np.linspace(0, 1, RANGES + 1), method="nearest")).tolist()
+    edges = np.unique(np.quantile(numbers, np.linspace(0, 1, RANGES + 1), method="nearest")).tolist()
     names = [f"{low:g} to {high:g}" for low, high in pairwise(edges)]
     return [names[bisect_right(edges[1:-1], value)] if isinstance(value, int | float) else value for value in values]
