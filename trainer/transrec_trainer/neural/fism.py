@@ -35,9 +35,9 @@ class FISMNet(Net):
     def training_scores(self, users: Tensor, items: Tensor) -> tuple[Tensor, Tensor]:
         """The scores without the user's bias, and the squared lengths of the vectors behind them.
 
-        The batch holds whole histories, so one sum serves all of a user's pairs. An owned item is left out of its
-        own sum, or it would learn to predict itself. The rmse loss scores an unowned item on the whole history,
-        as serving does; the auc loss compares both items on the same sum.
+        One sum serves all of a user's pairs in the batch, which are their whole history unless the batch's edge cuts
+        it. An owned item is left out of its own sum, or it would learn to predict itself. The rmse loss scores an
+        unowned item on the whole sum, as serving does; the auc loss compares both items on the same sum.
         """
         _, groups, counts = users.unique_consecutive(return_inverse=True, return_counts=True)
         sums = embedding_bag(items[0], self.owned, counts.cumsum(0) - counts, mode="sum")

@@ -42,7 +42,7 @@ class SampledAlgorithm(Algorithm):
     """
 
     by_user: ClassVar[bool] = False
-    """Whether a batch must hold whole histories."""
+    """Whether a batch holds each user's pairs side by side."""
 
     dim: Width = 64
     learning_rate: Rate = 0.01

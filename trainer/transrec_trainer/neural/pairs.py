@@ -49,7 +49,7 @@ class Pairs:
     def batches(self, count: int, negatives: int, by_user: bool = False) -> Iterator[tuple[Tensor, Tensor]]:
         """One epoch: users, and (1 + negatives, users) items whose first row is owned.
 
-        With `by_user` each user's pairs stay together.
+        With `by_user` each user's pairs stay together, unless a batch ends among them.
         """
         items = torch.cat([self.items[None], self.unowned(self.users, negatives)])
         order = self._shuffled(self.n_users)[self.users].argsort(stable=True) if by_user else self._shuffled(len(self))
