@@ -3,8 +3,10 @@ import subprocess
 import sys
 
 import pytest
+from typer.testing import CliRunner
 
 from tests.servers import Postgres, free_port
+from transrec.cli.main import app
 
 
 def test_help_loads_nothing_slow():
@@ -49,3 +51,21 @@ def test_up_serves_a_log_too_small_to_learn_from(settings, serve, tmp_path):
     assert service.http.get("/users/bob/recommendations").json()["items"][0]["item_id"] == "tea"
     assert "No model was trained" in service.output
     assert settings.admin_key.get_secret_value() not in service.output
+
+
+def test_up_says_which_command_takes_the_option_that_a_file_needs(transrec, tmp_path):
+    log = tmp_path / "log.csv"
+    log.write_text("user,item,date\nann,tea,01/12/2010\n")
+    message = only_message(transrec("up", log, "--port", 0, check=False))
+    assert "--date-format day-first" in message
+    assert f"`transrec import {log}`" in message
+
+
+def test_the_list_of_commands_is_not_cut_short():
+    for command in ([], ["export"], ["models"]):
+        assert "...\n" not in CliRunner().invoke(app, [*command, "--help"]).output.partition("Commands:")[2]
+
+
+def test_before_training_the_commands_say_that_there_is_no_model(transrec, tmp_path):
+    assert "no models yet" in transrec("models", "list").stdout
+    assert "No model is live" in transrec("export", "recommendations", tmp_path / "lists.csv").stderr

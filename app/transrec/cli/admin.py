@@ -19,7 +19,9 @@ def keys() -> None:
 def migrate(
     from_sqlite: Annotated[
         Path | None,
-        typer.Option(exists=True, dir_okay=False, help="Then copy this store into the empty PostgreSQL database."),
+        typer.Option(
+            metavar="FILE", exists=True, dir_okay=False, help="Then copy this store into the empty PostgreSQL database."
+        ),
     ] = None,
 ) -> None:
     """Create the database's schema, or bring it up to date."""

@@ -10,8 +10,12 @@ from transrec.core.errors import NotFound
 
 
 def analyse(
-    model: Annotated[int | None, typer.Option(min=1, max=2**31 - 1, help="By default the live one.")] = None,
-    out: Annotated[Path, typer.Option(file_okay=False, help="The folder to write to.")] = Path("analysis"),
+    model: Annotated[
+        int | None, typer.Option(metavar="ID", min=1, max=2**31 - 1, help="By default the live one.")
+    ] = None,
+    out: Annotated[Path, typer.Option(metavar="FOLDER", file_okay=False, help="The folder to write to.")] = Path(
+        "analysis"
+    ),
 ) -> None:
     """Draw what a model's memory has learned: attention by rating and by time, and the relation analysis."""
     from transrec_trainer.analysis.pictures import draw

@@ -14,26 +14,31 @@ if TYPE_CHECKING:
     from transrec_trainer.evaluation.comparison import Comparison, Result
 
 Protocol = Annotated[
-    str | None, typer.Option(help="time, leave-one-out or paper. By default time, where events have timestamps.")
+    str | None,
+    typer.Option(metavar="NAME", help="time, leave-one-out or paper. By default time, where events have timestamps."),
 ]
-Requests = Annotated[int, typer.Option(min=1, help="The most held-out events to rank, drawn at random.")]
-Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Of the split and the sampling.")]
+Requests = Annotated[int, typer.Option(metavar="N", min=1, help="The most held-out events to rank, drawn at random.")]
+Seed = Annotated[int, typer.Option(metavar="N", min=0, max=2**32 - 1, help="Of the split and the sampling.")]
 
 
 def evaluate(
     algorithm: Annotated[
-        list[str] | None, typer.Option(metavar="NAME...", help="By default TRANSREC_ALGORITHM and popular.")
+        list[str] | None,
+        typer.Option(metavar="NAME...", help="Such as slim rp3beta. By default TRANSREC_ALGORITHM and popular."),
     ] = None,
-    more: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="[NAME]...")] = None,
+    more: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="NAME")] = None,
     protocol: Protocol = None,
     settings: Annotated[
         list[str] | None,
         typer.Option("--set", metavar="[NAME.]KEY=VALUE", help="A setting of all that have it, or of one. Repeatable."),
     ] = None,
-    k: Annotated[int, typer.Option(min=1, max=1000, help="The length of a list.")] = 10,
+    k: Annotated[int, typer.Option(metavar="N", min=1, max=1000, help="The length of a list.")] = 10,
     requests: Requests = 10_000,
     drop_popular: Annotated[
-        float, typer.Option(min=0, max=0.5, help="Leave out this share of the items, the most popular, such as 0.01.")
+        float,
+        typer.Option(
+            metavar="SHARE", min=0, max=0.5, help="Leave out this share of the items, the most popular, such as 0.01."
+        ),
     ] = 0,
     seed: Seed = 0,
     device: Device = "auto",

@@ -9,7 +9,7 @@ from transrec.cli.common import open_store
 
 app = typer.Typer(help="Write what is stored to a file.", no_args_is_help=True, rich_markup_mode=None)
 
-File = Annotated[Path, typer.Argument(help="CSV, JSON Lines or Parquet, by its extension.")]
+File = Annotated[Path, typer.Argument(metavar="FILE", help="CSV, JSON Lines or Parquet, by its extension.")]
 
 
 @app.command()

@@ -26,10 +26,14 @@ def _column(holds: str) -> Any:
 
 
 def import_(
-    events: Annotated[Path | None, typer.Argument(help="Events, as CSV, xlsx, JSON Lines or Parquet.")] = None,
+    events: Annotated[
+        Path | None, typer.Argument(metavar="EVENTS", help="Events, as CSV, xlsx, JSON Lines or Parquet.")
+    ] = None,
     items: Annotated[Path | None, typer.Option(metavar="FILE", help="Items: an id and attributes.")] = None,
     users: Annotated[Path | None, typer.Option(metavar="FILE", help="Users: an id and attributes.")] = None,
-    event_type: Annotated[str | None, typer.Option("--type", help="The type of all the events.")] = None,
+    event_type: Annotated[
+        str | None, typer.Option("--type", metavar="TYPE", help="The type of all the events, such as purchase or view.")
+    ] = None,
     sync: Annotated[bool, typer.Option("--sync", help="Retire the items that the file of items lacks.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Report as usual, and store nothing.")] = False,
     user_column: Annotated[str | None, _column("user ids")] = None,
@@ -56,10 +60,14 @@ def import_(
         ),
     ] = None,
     decimal: Annotated[Decimal | None, typer.Option(help="The decimal mark, where numbers leave it open.")] = None,
-    encoding: Annotated[str, typer.Option(help="Of text files, such as cp1252 or utf-16.")] = "utf-8",
+    encoding: Annotated[str, typer.Option(metavar="NAME", help="Of text files, such as cp1252 or utf-16.")] = "utf-8",
     sheet: Annotated[str | None, typer.Option(metavar="NAME", help="The sheet of a workbook.")] = None,
 ) -> None:
-    """Load events, items and users from files, all or nothing."""
+    """Load events, items and users from files, all or nothing.
+
+    Columns are found by their usual names, such as CustomerID, SKU and OrderDate. An import cannot be undone. For a
+    new kind of file, try --dry-run first.
+    """
     from pydantic import TypeAdapter, ValidationError
 
     from transrec.core.attributes import MAX_NAME_LENGTH, Name

@@ -24,25 +24,26 @@ from transrec.core.errors import TransrecError
 
 app = typer.Typer(
     help="Personal, explained recommendations from an event log. Start with `transrec demo` or `transrec up FILE`.",
+    epilog="Data lives in ./.transrec, unless TRANSREC_HOME or TRANSREC_DATABASE_URL names another place.",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
-app.command()(demo.demo)
-app.command()(up.up)
+app.command(short_help="Run the service on a synthetic shop.")(demo.demo)
+app.command(short_help="Import, train, serve and keep retraining, all in one.")(up.up)
 app.command("import")(importing.import_)
 app.add_typer(exporting.app, name="export")
-exporting.app.command()(export_lists.recommendations)
-app.command()(train.train)
+exporting.app.command(short_help="Write each user's list from the live model.")(export_lists.recommendations)
+app.command(short_help="Train a model, and make it live if it passes the gate.")(train.train)
 app.command()(serve.serve)
-app.command()(train.worker)
+app.command(short_help="Run the trainer alone: queued jobs and retraining.")(train.worker)
 app.command()(evaluate.evaluate)
-app.command()(tune.tune)
-app.command()(analyse.analyse)
+app.command(short_help="Search an algorithm's settings.")(tune.tune)
+app.command(short_help="Draw what a model's memory has learned.")(analyse.analyse)
 app.add_typer(models.app, name="models")
-app.command()(admin.keys)
+app.command(short_help="Print the API key and the admin key.")(admin.keys)
 app.command()(admin.migrate)
 
 

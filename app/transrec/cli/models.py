@@ -12,11 +12,13 @@ if TYPE_CHECKING:
 
 app = typer.Typer(help="List the models, promote one, or roll back.")
 
-ModelId = Annotated[int, typer.Argument(metavar="ID", min=1, max=2**31 - 1)]
+ModelId = Annotated[int, typer.Argument(metavar="ID", min=1, max=2**31 - 1, help="As `transrec models` lists it.")]
 
 
+@app.command("list")
 @app.callback(invoke_without_command=True)
 def list_models(context: typer.Context) -> None:
+    """List the models, newest first. This is the default."""
     if context.invoked_subcommand:
         return
     with open_store() as store:

@@ -12,10 +12,16 @@ if TYPE_CHECKING:
 
 Host = Annotated[
     str,
-    typer.Option(envvar="TRANSREC_HOST", help="The address to listen on. Beyond loopback, lists need the API key."),
+    typer.Option(
+        metavar="ADDRESS",
+        envvar="TRANSREC_HOST",
+        help="The address to listen on. Beyond loopback, lists need the API key.",
+    ),
 ]
-Port = Annotated[int, typer.Option(min=0, max=65535, help="The port to listen on.")]
-Workers = Annotated[int, typer.Option(min=1, max=256, envvar="TRANSREC_WORKERS", help="Processes that serve requests.")]
+Port = Annotated[int, typer.Option(metavar="N", min=0, max=65535, help="The port to listen on.")]
+Workers = Annotated[
+    int, typer.Option(metavar="N", min=1, max=256, envvar="TRANSREC_WORKERS", help="Processes that serve requests.")
+]
 
 
 def claim_address(host: str, port: int) -> "socket":

@@ -13,11 +13,17 @@ from transrec.core.errors import InvalidInput
 if TYPE_CHECKING:
     from transrec.core.jobs import JobRequest
 
-Device = Annotated[str, typer.Option(help="auto (CUDA where there is one), cpu, cuda or cuda:N.")]
+AlgorithmName = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME", help="Such as transrec, slim, rp3beta or popular. By default TRANSREC_ALGORITHM, or hybrid."
+    ),
+]
+Device = Annotated[str, typer.Option(metavar="NAME", help="auto (CUDA where there is one), cpu, cuda or cuda:N.")]
 
 
 def train(
-    algorithm: Annotated[str | None, typer.Option(help="By default TRANSREC_ALGORITHM, which is hybrid.")] = None,
+    algorithm: AlgorithmName = None,
     settings: Annotated[
         list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A setting of the algorithm. Repeatable.")
     ] = None,
@@ -28,7 +34,8 @@ def train(
 ) -> None:
     """Train on the stored events, measure the model, and make it live if it passes the gate.
 
-    If the gate rejects it, the exit status is still 0. The last lines say why, and how to promote it anyway.
+    The gate rejects a model that is clearly worse than the live one. The exit status is then still 0, and the last
+    lines say why, and how to promote it anyway.
     """
     from transrec.cli.progress_bar import ProgressBar
     from transrec_trainer import ranks

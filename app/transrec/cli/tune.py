@@ -7,13 +7,13 @@ import typer
 
 from transrec.cli.common import open_store
 from transrec.cli.evaluate import Protocol, Requests, Seed
-from transrec.cli.train import Device, parse_settings
+from transrec.cli.train import AlgorithmName, Device, parse_settings
 
 
 def tune(
-    algorithm: Annotated[str | None, typer.Option(help="By default TRANSREC_ALGORITHM, which is hybrid.")] = None,
-    minutes: Annotated[float, typer.Option(min=0.001, help="When to stop searching.")] = 5,
-    trials: Annotated[int, typer.Option(min=1, help="Stop sooner, after this many fits.")] = 200,
+    algorithm: AlgorithmName = None,
+    minutes: Annotated[float, typer.Option(metavar="N", min=0.001, help="When to stop searching.")] = 5,
+    trials: Annotated[int, typer.Option(metavar="N", min=1, help="Stop sooner, after this many fits.")] = 200,
     protocol: Protocol = None,
     settings: Annotated[
         list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A setting to hold fixed. Repeatable.")
@@ -48,6 +48,8 @@ def tune(
         )
         if tuned.gain.mean <= 0:
             typer.echo("Its lead in the search did not hold, so keep the defaults.")
+        elif tuned.gain.low <= 0:
+            typer.echo("That gain is within noise, so the defaults may do as well.")
     chosen = fixed | (tuned.settings if tuned.gain.mean > 0 else {})
     options = [word for key, value in chosen.items() for word in ("--set", f"{key}={value}")]
     typer.echo(f"\n{shlex.join(['transrec', 'train', '--algorithm', name, *options])}")

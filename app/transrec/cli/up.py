@@ -1,5 +1,6 @@
 """`transrec up`: import, train, then the API and the worker together."""
 
+import shlex
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -12,6 +13,7 @@ import typer
 
 from transrec.cli.common import open_store
 from transrec.cli.serve import Host, Port, Workers, claim_address
+from transrec.core.errors import InvalidInput
 
 if TYPE_CHECKING:
     from socket import socket
@@ -20,21 +22,38 @@ if TYPE_CHECKING:
 
 
 def up(
-    events: Annotated[Path | None, typer.Argument(help="An event log to import first.", show_default=False)] = None,
-    items: Annotated[Path | None, typer.Option(help="A file of items and their attributes.")] = None,
-    users: Annotated[Path | None, typer.Option(help="A file of users and their attributes.")] = None,
+    events: Annotated[
+        Path | None, typer.Argument(metavar="EVENTS", help="An event log to import first.", show_default=False)
+    ] = None,
+    items: Annotated[Path | None, typer.Option(metavar="FILE", help="A file of items and their attributes.")] = None,
+    users: Annotated[Path | None, typer.Option(metavar="FILE", help="A file of users and their attributes.")] = None,
     host: Host = "127.0.0.1",
     port: Port = 8000,
     workers: Workers = 1,
 ) -> None:
-    """Import what is given, train if no model is live, then run the API and the worker until stopped."""
-    from transrec.cli.importing import run_import
+    """Import what is given, train if no model is live, then run the API and the worker until stopped.
 
+    For a file that needs options, such as a date format or a column's name, run `transrec import` first.
+    """
     with claim_address(host, port) as address, open_store() as store:
         if events or items or users:
-            run_import(store, events, items, users)
+            _import(store, events, items, users)
         train_first_model(store)
         run_together(store, address, workers)
+
+
+def _import(store: "Store", events: Path | None, items: Path | None, users: Path | None) -> None:
+    from transrec.cli.importing import run_import
+
+    try:
+        run_import(store, events, items, users)
+    except InvalidInput as error:
+        if " --" not in str(error):
+            raise
+        # The remedy names an option that `up` lacks.
+        words = ["transrec", "import", *([str(events)] if events else [])]
+        words += [word for name, file in (("--items", items), ("--users", users)) if file for word in (name, str(file))]
+        raise InvalidInput(f"{error} Add that to `{shlex.join(words)}`, then run `transrec up` with no file.") from None
 
 
 def train_first_model(store: "Store", *options: str) -> None:
