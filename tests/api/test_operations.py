@@ -72,6 +72,15 @@ def test_every_operation_is_described(client):
                 assert described, (method, path, status)
 
 
+def test_a_caller_that_has_stopped_sending_still_gets_its_answer(settings, serve):
+    port = serve(settings).port
+    for _ in range(10):
+        with socket.create_connection(("127.0.0.1", port)) as connection:
+            connection.sendall(b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n")
+            connection.shutdown(socket.SHUT_WR)
+            assert connection.makefile("rb").read().endswith(b'{"status":"alive"}')
+
+
 def test_what_is_not_valid_http_gets_a_problem_too(settings, serve):
     with socket.create_connection(("127.0.0.1", serve(settings).port)) as connection:
         connection.sendall(b"GET /healthz HTTP/1.1\r\nno colon\r\n\r\n")

@@ -76,3 +76,11 @@ def test_an_erased_id_is_not_left_in_the_database_file(store, settings):
     store.close()
     stored = b"".join(path.read_bytes() for path in settings.home.glob("transrec.db*"))
     assert b"jane@" not in stored and b"Elm Street" not in stored
+
+
+def test_an_erased_user_is_in_none_of_sqlites_files(store):
+    store.events.add([event("forget-me", "a", 1), event("keep-me", "a", 2)])
+    store.users.erase("forget-me")
+    on_disk = b"".join(path.read_bytes() for path in store.settings.home.glob("transrec.db*"))
+    assert b"keep-me" in on_disk
+    assert b"forget-me" not in on_disk

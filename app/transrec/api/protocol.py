@@ -9,7 +9,11 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 class Protocol(HttpToolsProtocol):
     def connection_made(self, transport: Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
-        self.transport = cast(Transport, _Gathering(transport))
+        self._gathering = _Gathering(transport)
+        self.transport = cast(Transport, self._gathering)
+
+    def eof_received(self) -> None:
+        self._gathering.flush()  # the connection is about to close, and a caller that has stopped sending still reads
 
     def send_400_response(self, msg: str) -> None:
         """What cannot be parsed never reaches the app, and uvicorn's own answer is plain text."""
@@ -34,14 +38,14 @@ class _Gathering:
 
     def write(self, data: bytes) -> None:
         if not self._parts:
-            self._soon(self._flush)
+            self._soon(self.flush)
         self._parts.append(data)
 
     def close(self) -> None:
-        self._flush()
+        self.flush()
         self._transport.close()
 
-    def _flush(self) -> None:
+    def flush(self) -> None:
         parts, self._parts = self._parts, []
         if parts and not self.is_closing():
             self._transport.write(b"".join(parts))

@@ -37,6 +37,7 @@ class Interactions:
     context_sets: Sequence[Context]  # the first is empty
     item_attributes: Sequence[Attributes]  # by row
     user_attributes: Sequence[Attributes]
+    whole_is_timed: bool | None = None  # in a `part`
 
     @classmethod
     def of(
@@ -83,6 +84,10 @@ class Interactions:
         """Those events, which must stay grouped by user."""
         return replace(self, **{name: getattr(self, name)[events] for name in _EVENT_COLUMNS})
 
+    def part(self, events: Mask) -> Self:
+        """Those events, to stand in for this log in a fit. They count as timed if it does."""
+        return replace(self[events], whole_is_timed=self.timed)
+
     @property
     def n_users(self) -> int:
         return len(self.user_ids)
@@ -99,6 +104,8 @@ class Interactions:
     @cached_property
     def timed(self) -> bool:
         """Whether most events have a time, so that the log has an order to learn from."""
+        if self.whole_is_timed is not None:
+            return self.whole_is_timed
         return bool(2 * np.isnan(self.times).sum() < len(self))
 
     def history(self, user: int, end: int | None = None) -> History:

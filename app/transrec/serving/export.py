@@ -1,6 +1,7 @@
 """Many users' lists, written to a file."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -75,7 +76,9 @@ def _choices(
 
     step = _PROBES_AT_ONCE if bulk else AT_ONCE
     for first in range(0, len(user_ids), step):
-        listings = list(map(listing, user_ids[first : first + step]))
+        some = user_ids[first : first + step]
+        listings = list(map(listing, some))
         if bulk:
-            bulk.search_for(member for one in listings for member in one.members())
+            active = (user_id in found and len(found[user_id].history) for user_id in some)
+            bulk.search_for(member for one in compress(listings, active) for member in one.members())
         yield from side_by_side([one.choose() for one in listings])

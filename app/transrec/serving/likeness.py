@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from hashlib import sha256
 from itertools import pairwise
-from os import urandom
 from typing import Self
 
 import numpy as np
@@ -28,10 +28,11 @@ class Likeness:
     """Items newer than the catalogue that it describes are like nothing."""
 
     features: csr_array  # items by terms, and an empty row that stands for newer items
+    holders: csr_array  # the same, terms by items
     lexicon: Lexicon
     stamps: Rows  # these two are of the attributes that it describes
     attributes_digest: bytes
-    amendment: bytes = b""  # random, as no other replica need have made the same amendments
+    digest: bytes  # the same again if it was built whole, or else of the amendments that led to it
 
     @classmethod
     def of(cls, catalogue: Catalogue) -> Self:
@@ -39,13 +40,17 @@ class Likeness:
         table = catalogue.attributes
         features, lexicon = term_matrix(table.pairs[: table.holders.shape[1]], table.holders)
         features.resize((len(catalogue) + 1, features.shape[1]))
-        return cls(features, lexicon, catalogue.stamps, catalogue.attributes_digest)
+        digest = catalogue.attributes_digest
+        return cls(features, features.T.tocsr(), lexicon, catalogue.stamps, digest, digest)
 
     def amended(self, catalogue: Catalogue, edited: Rows) -> Self:
         """Quickly, with those items described anew in the old lexicon."""
         described = self.lexicon.features([catalogue.attributes.of(row) for row in edited.tolist()])
         features = with_rows(self.features, edited, described, len(catalogue) + 1)
-        return type(self)(features, self.lexicon, catalogue.stamps, catalogue.attributes_digest, urandom(16))
+        digest = sha256(self.digest + catalogue.attributes_digest).digest()
+        return type(self)(
+            features, features.T.tocsr(), self.lexicon, catalogue.stamps, catalogue.attributes_digest, digest
+        )
 
     def edited(self, stamps: Rows) -> Rows:
         """The items whose attributes differ from those of an earlier or later catalogue."""
@@ -53,18 +58,9 @@ class Likeness:
         theirs, own = (np.pad(some, (0, size - len(some))) for some in (stamps, self.stamps))
         return np.flatnonzero(theirs != own).astype(np.int32)
 
-    @property
-    def digest(self) -> bytes:
-        return self.attributes_digest + self.amendment
-
     @cached_property
     def described(self) -> Mask:
         return np.diff(self.features.indptr) > 0
-
-    @cached_property
-    def holders(self) -> csr_array:
-        """Terms by items."""
-        return self.features.T.tocsr()
 
     def cosines(self, row: int) -> Floats | None:
         """With every item; read it with `take(rows, mode="clip")`. None for an item that is like no other."""

@@ -37,7 +37,8 @@ SPARE_SECONDS = 60
 _SPARE_MODELS = 2
 _QUICKLY_COMPARED = 20_000
 """With up to this many attribute values in the catalogue, a request can wait for all items to be compared."""
-_REST_AFTER_REBUILD = 20
+_SHORT_REST, _LONG_REST = 1, 20
+"""Between two rebuilds, in times the length of the last."""
 _ITEMS_A_SECOND = 200_000
 
 log = structlog.get_logger()
@@ -56,8 +57,8 @@ class Live:
         self._used_at: dict[int | None, float] = {}
         self._failures: dict[int, tuple[float, str]] = {}
         self._swapping, self._reading_items, self._amending, self._loading = Lock(), Lock(), Lock(), Lock()
-        self._items_read_at = self._items_changed_at = self._trends_due = self._rebuild_due = -inf
-        self._last_arrival = -1
+        self._items_read_at = self._items_changed_at = self._trends_due = self._rebuilt_at = -inf
+        self._rebuild_took, self._overwhelmed, self._last_arrival = 0.0, False, -1
 
         self._catalogue = Catalogue(parse_filter(settings.filter, "TRANSREC_FILTER") if settings.filter else None)
         self.follow_items()
@@ -219,9 +220,11 @@ class Live:
 
     def _amend_cold_items(self) -> None:
         with self._amending:
+            catalogue = self._catalogue
             for model_id, view in self.views.items():
-                if (cold := view.cold.amended(self._catalogue)) is not view.cold:
+                if (cold := view.cold.amended(catalogue)) is not view.cold:
                     self._change(model_id, cold=cold)
+                self._overwhelmed = cold.likeness.attributes_digest != catalogue.attributes_digest
 
     def _rebuild_cold_items(self) -> None:
         """Replace amendments with what every replica comes to. New ones are taken in meanwhile."""
@@ -235,9 +238,11 @@ class Live:
                     self._change(model_id, cold=cold.amended(self._catalogue))
 
     def _rebuild_at_leisure(self) -> None:
-        if (began := monotonic()) >= self._rebuild_due:
+        """It slows requests while it runs. So it rests in between, but not for long where amendments cannot cope."""
+        rest = _SHORT_REST if self._overwhelmed else _LONG_REST
+        if (began := monotonic()) >= self._rebuilt_at + rest * self._rebuild_took:
             self._rebuild_cold_items()
-            self._rebuild_due = monotonic() + _REST_AFTER_REBUILD * (monotonic() - began)
+            self._rebuilt_at, self._rebuild_took = monotonic(), monotonic() - began
 
     def _follow_trends(self) -> None:
         if monotonic() < self._trends_due:

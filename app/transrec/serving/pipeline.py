@@ -71,6 +71,7 @@ class Listing:
 
     def choose(self) -> Steps[Choice]:
         n, place, members = self._options.n, self._place, self.members()
+        self._members = []  # a taste can be large, and an export keeps many listings
         yield
         taste = members[0] if len(members) == 1 else Group(members, self._subject.kind == "least_misery")
         taste = self._boosted(taste)

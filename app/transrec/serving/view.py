@@ -57,7 +57,7 @@ class View:
 
     def prepared(self) -> Self:
         """Do now the work over the whole catalogue that would otherwise hold up the next request."""
-        _ = self.digest, self.bestsellers, self.rising, self.trends.leaders, self.likeness.holders
+        _ = self.digest, self.bestsellers, self.rising, self.trends.leaders
         return self
 
     @property

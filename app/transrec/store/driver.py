@@ -25,6 +25,9 @@ class Driver(Protocol):
     def refresh_statistics(self, connection: Connection) -> None:
         """After a bulk load, so that queries are planned for the tables' new sizes."""
 
+    def scrub(self) -> None:
+        """After an erasure, so that no copy of the deleted rows stays on disk longer than it must."""
+
     def outage(self, error: BaseException) -> str | None:
         """What to tell the user, if the error is the database's state and no fault of the statement."""
 

@@ -70,6 +70,9 @@ class Postgres:
     def refresh_statistics(self, connection: Connection) -> None:
         connection.exec_driver_sql("ANALYZE (SKIP_LOCKED) events, items, users")
 
+    def scrub(self) -> None:
+        """That is left to the server's own vacuum."""
+
     def outage(self, error: BaseException) -> str | None:
         if isinstance(error, psycopg.errors.LockNotAvailable):
             return BUSY

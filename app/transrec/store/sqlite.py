@@ -1,7 +1,7 @@
 """The embedded database."""
 
 import sqlite3
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, closing
 from pathlib import Path
 from typing import Any
 
@@ -69,6 +69,11 @@ class SQLite:
 
     def refresh_statistics(self, connection: Connection) -> None:
         """Without statistics SQLite takes every table to be large, which gives the right plans."""
+
+    def scrub(self) -> None:
+        """Empty the log. If a long read or write is using it, later writes overwrite it instead."""
+        with closing(self.connect()) as connection:
+            connection.executescript("PRAGMA busy_timeout = 200; PRAGMA wal_checkpoint(TRUNCATE)")
 
     def outage(self, error: BaseException) -> str | None:
         code = getattr(error, "sqlite_errorcode", 0) & 0xFF

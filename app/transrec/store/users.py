@@ -66,6 +66,8 @@ class Users:
             for table in _tables_by_user_id():
                 connection.execute(delete(table).where(among(table.c.user_id, "ids")), {"ids": as_json(ids)})
             record_erasure(ledger, ids, last_refused)
+        with self._database.available():
+            self._database.driver.scrub()
 
     def last_erasure(self) -> float | None:
         """When a user was last erased, in seconds since 1970."""

@@ -99,3 +99,11 @@ def test_a_time_budget_samples_whole_users():
     sampled = Hybrid(minutes=0.002)._sampled(log)
     assert 1100 <= len(sampled) <= 1300
     assert set(np.diff(sampled.starts)) == {0, 12}
+
+
+def test_a_sample_has_an_order_if_its_log_has():
+    log = chains()
+    log = replace(log, times=np.where(log.users < 144, np.nan, log.times))
+    samples = [Hybrid(minutes=0.0005, seed=seed)._sampled(log) for seed in range(10)]
+    assert any(np.isnan(sample.times).mean() > 0.5 for sample in samples)
+    assert all(sample.timed for sample in samples)

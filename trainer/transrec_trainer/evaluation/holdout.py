@@ -27,10 +27,7 @@ class Holdout:
 
     @cached_property
     def train(self) -> Interactions:
-        """It counts as timed if the whole log does, as a run goes on from what it fitted to this part."""
-        train = self.log[~self.held]
-        vars(train)["timed"] = self.log.timed
-        return train
+        return self.log.part(~self.held)
 
     @cached_property
     def trends(self) -> Trends:

@@ -75,7 +75,7 @@ class Hybrid(TransRec):
         if len(log) <= affordable:
             return log
         places = np.random.default_rng(self.seed).permutation(log.n_users)[log.users]
-        return log[places <= np.quantile(places, affordable / len(log))]
+        return log.part(places <= np.quantile(places, affordable / len(log)))
 
 
 def _first_guess(parts: list[str], training: Training) -> Floats:
