@@ -82,7 +82,12 @@ def test_it_asks_for_the_key_and_an_empty_store_says_what_to_do(page, serve, set
         page.get_by_label("Admin key").fill(key)
         page.keyboard.press("Enter")
         expect(page.get_by_text(shown)).to_be_visible()
-    for name, shown in [("Memory", "No model is live"), ("Models", "no models yet"), ("Experiments", "no experiments")]:
+    for name, shown in [
+        ("Explore", "nothing to explore"),
+        ("Memory", "No model is live"),
+        ("Models", "no models yet"),
+        ("Experiments", "no experiments"),
+    ]:
         page.get_by_role("link", name=name).first.click()
         expect(page.get_by_text(shown)).to_be_visible()
 
@@ -108,7 +113,7 @@ def test_exploring_by_keyboard_stores_nothing(page, visit, service, shop_store):
 
     page.keyboard.press("Tab")
     page.keyboard.press("Enter")
-    expect(card(page, "History of u1").locator("strong").first).to_have_text(titles[1])
+    expect(card(page, "History of user u1").locator("strong").first).to_have_text(titles[1])
     assert titles[1] not in listed.all_inner_texts()
     expect(page.locator(":focus")).to_have_attribute("aria-label", re.compile("Add to the session"))
     assert shop_store.events.count() == events
@@ -122,11 +127,20 @@ def test_exploring_by_keyboard_stores_nothing(page, visit, service, shop_store):
         expect(place).to_contain_text(shown)
 
 
+def test_the_example_filter_works_on_this_catalogue(page, visit):
+    visit("explore?user=u1")
+    box = page.get_by_label("Filter on item attributes")
+    box.fill(box.get_attribute("placeholder").removeprefix("such as: "))
+    box.press("Enter")
+    expect(page).to_have_url(re.compile("filter=category"))
+    expect(card(page, "Recommended").locator("strong").first).to_be_visible()
+
+
 def test_markup_in_ids_and_attributes_stays_text(page, visit):
     visit("explore")
     page.get_by_label("Find a user or an item").fill(MARKUP)
     page.get_by_role("search").get_by_role("link", name=MARKUP, exact=True).click()
-    card(page, f"History of {MARKUP}").get_by_role("link", name=f"Title {MARKUP}").click()
+    card(page, f"History of user {MARKUP}").get_by_role("link", name=f"Title {MARKUP}").click()
     expect(card(page, f"Title {MARKUP}").locator("dt")).to_have_text([MARKUP, "title"])
     assert page.locator("main img").count() == 0 and page.title() == "Explore · transrec"
 

@@ -53,7 +53,9 @@ export function columns(label, series, labels, describe) {
 export function lines(label, series, formatX) {
   const [xs, ys] = [0, 1].map((axis) => series.flat().map((point) => point[axis]));
   const [left, right] = [Math.min(...xs), Math.max(...xs)];
-  const ticks = ticksOf(Math.min(0, ...ys), Math.max(...ys));
+  // Not from zero, which would flatten a loss. Yet wide enough that the ticks' three digits differ.
+  const [low, high] = [Math.min(...ys), Math.max(...ys)];
+  const ticks = ticksOf(low, Math.max(high, low + Math.abs(low) / 5));
   const place = ([x, y]) => [(x - left) / (right - left || 1), (ticks.at(-1) - y) / (ticks.at(-1) - ticks[0])];
   // The first point twice, so that a line of one point shows as a dot.
   const line = (points, index) =>
@@ -62,17 +64,21 @@ export function lines(label, series, formatX) {
   return frame(label, ticks, [left, (left + right) / 2, right].map(formatX), plot);
 }
 
-/** Rows of { label, value, colour }. Negative values reach left from a shared zero. */
+/** Rows of { label, value, colour, hint }. Negative values reach left from a shared zero. */
 export function bars(rows, format) {
   const values = rows.map((row) => row.value);
   const low = Math.min(0, ...values);
   const span = Math.max(0, ...values) - low || 1;
   const bar = ({ value, colour: fill = colour(0) }) =>
-    h("i", { "--from": (Math.min(0, value) - low) / span, "--size": Math.abs(value) / span, "--colour": fill });
+    h("i", {
+      "--from": (Math.min(0, value) - low) / span,
+      "--size": Math.abs(value) / span,
+      "--colour": value < 0 ? "var(--less)" : fill,
+    });
   return h(
     "dl.bars",
     rows.map((row) => [
-      h("dt", { title: row.label }, row.label),
+      h("dt", { title: row.hint ?? row.label }, row.label),
       h("dd", h(".track", bar(row)), h("b", format(row.value))),
     ]),
   );

@@ -31,7 +31,7 @@ export async function experiments(signal) {
   const section = ([experiment, report]) =>
     card(
       [experiment.name, badge(experiment.stopped_at ? "stopped" : "running")],
-      [date(experiment.started_at), experiment.stopped_at ? date(experiment.stopped_at) : "now"].join(" to "),
+      period(experiment),
       report
         ? results(experiment, report)
         : h(".actions", h("button", { onclick: () => fetchReport(experiment).then(refresh) }, "Show the report")),
@@ -48,6 +48,9 @@ export async function experiments(signal) {
     list,
   ];
 }
+
+const period = ({ started_at: start, stopped_at: stop }) =>
+  [...new Set([date(start), stop ? date(stop) : "now"])].join(" to ");
 
 function results(experiment, report) {
   const lifts = report.arms.flatMap((arm) => [arm.rate_lift, arm.value_lift]).filter(Boolean);
@@ -69,10 +72,11 @@ function results(experiment, report) {
   const counted = report.counting === "all" ? "after their first list" : "credited to a list";
   return [
     report.warnings.map((warning) => h("p.warning", warning)),
-    table(["Arm", "#Users", "#Rate", "Lift in rate", "#Value a user", "Lift in value"], report.arms.map(row)),
+    table(["Arm", "#Users", "#Rate", "Lift in rate", "#Value per user", "Lift in value"], report.arms.map(row)),
     h(
       "p.muted",
-      `The rate is the share of users with a “${report.event_type}” event ${counted}. Bars are 95% intervals: one that crosses the line may be chance.`,
+      `The rate is the share of users with a “${report.event_type}” event ${counted}.`,
+      lifts.length > 0 && " Bars are 95% intervals: one that crosses the line may be chance.",
     ),
   ];
 }

@@ -2,7 +2,7 @@
 
 import { get, nullIfMissing, post, query } from "./api.js";
 import { card, field, fill, h, heading } from "./dom.js";
-import { date, decimal, detailsOf, digitsFor, titleOf } from "./format.js";
+import { date, decimal, detailsOf, digitsFor, exampleFilter, titleOf } from "./format.js";
 import { attributesOf } from "./items.js";
 import { searchBox, startingPoints } from "./search.js";
 import { whyCard } from "./why.js";
@@ -21,9 +21,9 @@ export async function explore(signal, parameters) {
     const mine = ++turn;
     try {
       const content = await (next.item
-        ? itemView(next)
+        ? itemView(next, suggest)
         : next.user || next.session.length
-          ? listView(next, update)
+          ? listView(next, update, suggest)
           : startingPoints());
       if (mine !== turn || signal.aborted) return;
       history.replaceState(null, "", `#/explore${query(Object.assign(state, next))}`);
@@ -35,11 +35,8 @@ export async function explore(signal, parameters) {
     }
   }
 
-  const filter = h("input", {
-    value: state.filter,
-    placeholder: 'such as: year >= 2020 and "red" in colours',
-    spellcheck: "false",
-  });
+  const filter = h("input", { value: state.filter, spellcheck: "false" });
+  const suggest = (attributes) => (filter.placeholder ||= `such as: ${exampleFilter(attributes) || "price < 50"}`);
   const onsubmit = (event) => {
     event.preventDefault();
     update({ filter: filter.value.trim() });
@@ -59,8 +56,8 @@ export async function explore(signal, parameters) {
 }
 
 const describe = (id, attributes, note = detailsOf(attributes)) => [
-  h("strong", titleOf(id, attributes)),
-  h("small", note),
+  h("strong", { title: titleOf(id, attributes) }, titleOf(id, attributes)),
+  h("small", { title: note }, note),
 ];
 
 const itemLink = (id, attributes, note) =>
@@ -68,7 +65,7 @@ const itemLink = (id, attributes, note) =>
 
 const listOf = (rows, ifEmpty) => (rows.length ? h("ol.rows", rows) : h("p.muted", ifEmpty));
 
-async function listView({ user, session, filter }, update) {
+async function listView({ user, session, filter }, update, suggest) {
   const request = { user_id: user, history: session, filter: filter || null, n: LENGTH, at: new Date() };
   const [list, past] = await Promise.all([
     post("recommendations", request),
@@ -76,6 +73,7 @@ async function listView({ user, session, filter }, update) {
   ]);
   const events = past?.events ?? [];
   const attributes = await attributesOf([...session, ...[...events, ...list.items].map((row) => row.item_id)]);
+  suggest(attributes.get(list.items[0]?.item_id));
   const why = h(".why", { "aria-live": "polite" });
 
   async function open(place) {
@@ -123,14 +121,15 @@ async function listView({ user, session, filter }, update) {
 
   const arm = list.experiment ? `, in arm ${list.experiment.arm}` : "";
   const source = list.source === "personal" ? `From model ${list.model}${arm}.` : "Popular items, as a fallback.";
+  const hint = recommended.length ? " Try + to add an item to the session." : "";
   return h(
     ".thirds",
     card(
-      user ? `History of ${user}` : "An anonymous session",
+      user ? `History of user ${user}` : "An anonymous session",
       "Newest first.",
-      listOf([...clicked.toReversed(), ...stored], "No events."),
+      h(".history", listOf([...clicked.toReversed(), ...stored], "No events.")),
     ),
-    card("Recommended", `${source} Try + to add an item to the session.`, listOf(recommended, "No item is eligible.")),
+    card("Recommended", source + hint, listOf(recommended, "No item is eligible.")),
     why,
   );
 }
@@ -138,10 +137,11 @@ async function listView({ user, session, filter }, update) {
 const describeEvent = ({ type, rating, timestamp }) =>
   [type, rating != null && `rated ${rating}`, timestamp && date(timestamp)].filter(Boolean).join(" · ");
 
-async function itemView({ item, filter }) {
+async function itemView({ item, filter }, suggest) {
   const path = `items/${encodeURIComponent(item)}`;
   const similar = (kind) => get(`${path}/similar`, { kind, filter, n: LENGTH, include_attributes: true });
   const [{ attributes }, alike, together] = await Promise.all([get(path), similar("alike"), similar("together")]);
+  suggest(attributes);
   const rows = (list) =>
     listOf(
       list.items.map((row) => h("li", itemLink(row.item_id, row.attributes))),

@@ -26,7 +26,7 @@ export const words = (name) =>
 
 export function duration(seconds) {
   if (seconds > 0 && seconds < 0.9995) return `${Number((1000 * seconds).toPrecision(2))} ms`;
-  return seconds < 100 ? `${Math.round(seconds)} s` : `${Math.round(seconds / 60)} min`;
+  return seconds < 100 ? `${Math.round(seconds)} s` : `${Number((seconds / 60).toFixed(seconds < 600 ? 1 : 0))} min`;
 }
 
 export const date = (time, parts = { dateStyle: "medium" }) =>
@@ -44,6 +44,19 @@ function titleName(attributes) {
 }
 
 export const titleOf = (id, attributes = {}) => attributes[titleName(attributes)] || id;
+
+/** A filter that an item with these attributes meets, as an example of the syntax. */
+export function exampleFilter(attributes = {}) {
+  const usable = Object.entries(attributes).filter(
+    ([name, value]) => /^[a-z_]\w*$/i.test(name) && name !== titleName(attributes) && String(value).length > 0,
+  );
+  const clause = ([name, value]) => {
+    if (Array.isArray(value)) return `${JSON.stringify(value[0])} in ${name}`;
+    if (typeof value === "boolean") return value ? name : `not ${name}`;
+    return `${name} ${typeof value === "number" ? ">=" : "=="} ${JSON.stringify(value)}`;
+  };
+  return usable.slice(0, 2).map(clause).join(" and ");
+}
 
 /** A few attributes other than the title, in a line: words first, then named numbers and flags. */
 export function detailsOf(attributes = {}) {

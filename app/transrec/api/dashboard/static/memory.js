@@ -5,6 +5,7 @@ import { card, empty, h, heading, table } from "./dom.js";
 import { count, date, percent, signed, titleOf } from "./format.js";
 import { attributesOf } from "./items.js";
 
+const NOTABLE_LIFT = 1.1;
 const LEAD =
   "The model relates a user to an item by a mix of a few learned vectors, its memory slots. Attention sets the mix.";
 
@@ -27,17 +28,14 @@ export async function memory(signal, parameters) {
     get(`${path}/relations`),
     attributesOf(slots.flatMap((slot) => slot.items.map((item) => item.item_id))),
   ]);
+  const maps = [heatMap(byRating, "rating", String), heatMap(byTime, "time", date)].filter(Boolean);
   return [
     heading("Memory", LEAD),
     h(
       ".slots",
       slots.map((slot, place) => slotCard(slot, place, attributes)),
     ),
-    h(
-      ".halves.ragged",
-      h(".stack", heatMap(byRating, "rating", String), heatMap(byTime, "time", date)),
-      relationsCard(relations),
-    ),
+    h(".halves.ragged", maps.length > 0 && h(".stack", maps), relationsCard(relations)),
   ];
 }
 
@@ -53,17 +51,18 @@ function slotCard(slot, place, attributes) {
       of === "user" ? `user ${name} ` : `${name} `,
       h("b", value),
     );
+  const traits = slot.attributes.filter(({ lift }) => lift >= NOTABLE_LIFT);
   return card(
     `Slot ${place + 1}`,
     `${percent(slot.attention, 0)} of attention`,
     h("ol.typical", slot.items.slice(0, 5).map(item)),
-    h("ul.chips", slot.attributes.slice(0, 3).map(trait)),
+    h("ul.chips", traits.slice(0, 3).map(trait)),
   );
 }
 
 function heatMap({ overall, groups }, by, nameOf) {
   const title = `Attention by ${by}`;
-  if (!groups.length) return card(title, null, h("p.muted", `These events have no ${by}s.`));
+  if (!groups.length) return null;
   const shift = (weight, slot) => weight - overall[slot];
   const widest = Math.max(0.05, ...groups.flatMap((group) => group.attention.map(shift).map(Math.abs)));
   const cell = (weight, slot) =>
@@ -93,12 +92,13 @@ function relationsCard({ events, matches }) {
   const title = "Do similar relations share attributes?";
   if (!matches.length) return card(title, null, h("p.muted", "Import users or items with attributes to find out."));
   const gain = ({ match, chance }) => match - chance;
+  const most = Math.max(...matches.flatMap(({ match, chance }) => [match, chance])) || 1;
   const row = (found) => [
     [found.user_attribute && `user ${found.user_attribute}`, found.item_attribute].filter(Boolean).join(" + "),
     h(
       ".pair",
-      h(".track", h("i", { "--size": found.match })),
-      h(".track", h("i", { "--size": found.chance, "--colour": "var(--baseline)" })),
+      h(".track", h("i", { "--size": found.match / most })),
+      h(".track", h("i", { "--size": found.chance / most, "--colour": "var(--baseline)" })),
     ),
     h("b", percent(found.match)),
     percent(found.chance),

@@ -70,7 +70,7 @@ function comparison(all, shown, choose, promote) {
   };
   return card(
     "Registry",
-    "Models that trained on different events were measured on different events: set each against its own baseline.",
+    "Each model has held-out events of its own, so compare it with its own baseline.",
     table(
       ["Model", "Status", "Trained", "#Events", `#Hit rate@${k}`, `#nDCG@${k}`, "#Baseline nDCG", "#Coverage", "#"],
       all.map(row),
@@ -90,6 +90,8 @@ function facts(model) {
     { label: "Baseline (popular)", value: quality.baseline.ndcg, colour: "var(--baseline)" },
   ];
   const origin = model.parent_id ? `from model ${model.parent_id}` : "from scratch";
+  const chosen = Object.entries(model.settings).filter(([, value]) => value !== null);
+  const automatic = Object.keys(model.settings).length - chosen.length;
   const { low, high } = quality.ndcg_interval;
   return card(
     `Model ${model.id}`,
@@ -101,7 +103,8 @@ function facts(model) {
     h("h3", "Settings"),
     h(
       "ul.chips",
-      Object.entries(model.settings).map(([name, value]) => h("li", `${name} `, h("b", String(value ?? "auto")))),
+      chosen.map(([name, value]) => h("li", `${name} `, h("b", String(value)))),
+      automatic > 0 && h("li", `${automatic} chosen automatically`),
     ),
   );
 }

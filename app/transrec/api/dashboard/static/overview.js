@@ -126,7 +126,7 @@ function firstSteps() {
       "ol.steps",
       step(
         "Import a log",
-        "CSV, JSON Lines or Parquet, with a user and an item in each row. Or POST /events.",
+        "CSV, xlsx, JSON Lines or Parquet, with a user and an item in each row. Or POST /events.",
         "transrec import events.csv",
       ),
       step("Train", "A running worker does this by itself once there are events.", "transrec train"),

@@ -1,7 +1,7 @@
 // Finding a user or an item by id or title.
 
 import { get, query } from "./api.js";
-import { card, fill, h } from "./dom.js";
+import { card, empty, fill, h } from "./dom.js";
 import { detailsOf, titleOf } from "./format.js";
 
 const TYPING_PAUSE = 150;
@@ -68,11 +68,13 @@ export function searchBox() {
 
 export async function startingPoints() {
   const { users, items } = await get("dashboard/search");
+  if (!users.length && !items.length)
+    return h(".card", empty("There is nothing to explore yet", h("p", "Import events, and their users appear here.")));
   const list = (kind, entries) =>
     entries.length ? h("ul.rows", links(kind, entries)) : h("p.muted", "There are none yet.");
   return h(
     ".halves",
-    card("Users in recent events", "See one's history beside their list.", list("user", users)),
-    card("Items in recent events", "See what is like one, or start a session with it.", list("item", items)),
+    card("Users in recent events", "Open one for their history and their list.", list("user", users)),
+    card("Items in recent events", "Open one for similar items, or to start a session.", list("item", items)),
   );
 }
