@@ -69,3 +69,7 @@ def test_the_list_of_commands_is_not_cut_short():
 def test_before_training_the_commands_say_that_there_is_no_model(transrec, tmp_path):
     assert "no models yet" in transrec("models", "list").stdout
     assert "No model is live" in transrec("export", "recommendations", tmp_path / "lists.csv").stderr
+
+
+def test_a_worker_with_a_misspelt_device_does_not_start(transrec):
+    assert "--device" in only_message(transrec("worker", "--device", "gpu", check=False))

@@ -1,5 +1,6 @@
 """`transrec train` and `transrec worker`."""
 
+import re
 import signal
 from threading import Event
 from typing import TYPE_CHECKING, Annotated
@@ -56,8 +57,11 @@ def train(
 
 def worker(device: Device = "auto") -> None:
     """Take queued jobs, and train when there is no model, on a schedule and after enough new events."""
+    from transrec_trainer.device import choose_device
     from transrec_trainer.worker import Worker
 
+    if not re.fullmatch(r"cuda(:\d+)?", device):  # looking for a GPU would load torch into a process that only waits
+        choose_device(device)
     stop = Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
