@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import csr_array, diags_array
+from scipy.sparse import csr_array, diags_array, safely_cast_index_arrays
 
 from transrec.core.arrays import Floats
 from transrec.core.attributes import Attributes, AttributeValue
@@ -68,6 +68,7 @@ class Lexicon:
         norms = np.sqrt(matrix.multiply(matrix).sum(axis=1))
         matrix = csr_array(diags_array(1 / np.maximum(norms, 1e-12)) @ matrix, dtype=np.float32)
         matrix.sort_indices()
+        matrix.indices, matrix.indptr = safely_cast_index_arrays(matrix)  # to int32, which halves them
         return matrix
 
 

@@ -1,6 +1,6 @@
 """How popular each item is, over all time and lately."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from math import inf
 from typing import Self
@@ -23,6 +23,7 @@ class Trends:
 
     counts: Floats  # (items, spans), float64
     clock: float  # the time of the newest event; -inf before any
+    _leaders_by: dict[bytes, Rows] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def empty(cls, n_items: int) -> Self:
@@ -57,12 +58,24 @@ class Trends:
     @cached_property
     def leaders(self) -> Rows:
         """The most wanted items, in order of their best place over any span."""
-        count = min(LEADERS, len(self.counts))
-        best = np.argpartition(-self.counts, count - 1, axis=0)[:count]
-        counts = np.take_along_axis(self.counts, best, axis=0)
-        order = np.argsort(-counts, axis=0, kind="stable")
-        by_place = np.take_along_axis(best, order, axis=0)[np.take_along_axis(counts, order, axis=0) > 0]
-        return by_place[np.sort(np.unique(by_place, return_index=True)[1])].astype(np.int32)
+        return _leading(self.counts)
+
+    def leaders_by(self, weights: Floats) -> Rows:
+        """The same, by each of some weightings of the levels: (weightings, spans)."""
+        key = weights.tobytes()
+        if key not in self._leaders_by:
+            self._leaders_by[key] = _leading(self.levels @ weights.T)
+        return self._leaders_by[key]
+
+
+def _leading(scores: Floats) -> Rows:
+    """The rows that lead a column with a score above zero, in order of their best place."""
+    count = min(LEADERS, len(scores))
+    best = np.column_stack([np.argpartition(-column, count - 1)[:count] for column in scores.T])
+    scores = np.take_along_axis(scores, best, axis=0)
+    order = np.argsort(-scores, axis=0, kind="stable")
+    by_place = np.take_along_axis(best, order, axis=0)[np.take_along_axis(scores, order, axis=0) > 0]
+    return by_place[np.sort(np.unique(by_place, return_index=True)[1])].astype(np.int32)
 
 
 def _ages(times: Floats, since: float) -> Floats:

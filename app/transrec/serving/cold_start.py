@@ -35,10 +35,10 @@ class ColdItems:
         self._model, self.likeness = model, likeness
         self._stand_ins = np.full(size, UNKNOWN, np.int32)
         self._stand_ins[trained] = trained
-        self.rows = np.flatnonzero(self._stand_ins[:-1] == UNKNOWN).astype(np.int32)
+        rows = np.flatnonzero(self._stand_ins[:-1] == UNKNOWN).astype(np.int32)
 
         # An item that is like no other is taken for one of the least known. So each has a slot of neighbours.
-        described = self.rows[likeness.described.take(self.rows, mode="clip")] if len(trained) else NO_ROWS
+        described = rows[likeness.described.take(rows, mode="clip")] if len(trained) else NO_ROWS
         self._slots = np.where(self._stand_ins == UNKNOWN, _UNDESCRIBED, _TRAINED).astype(np.int32)
         self._slots[described] = np.arange(2, 2 + len(described))
         if earlier:

@@ -114,14 +114,11 @@ class Live:
         self.follow_items()  # a worker may be forked long after this was built
         self.follow_models()
         stop = Event()
-        jobs = (
-            self.follow_items,
-            self._amend_cold_items,
-            self._rebuild_at_leisure,
-            self._follow_trends,
-            self.follow_models,
+        pauses = dict.fromkeys(
+            (self.follow_items, self._rebuild_at_leisure, self._follow_trends, self.follow_models), POLL_SECONDS
         )
-        threads = [Thread(target=_repeat, args=(job, stop), name=job.__name__, daemon=True) for job in jobs]
+        pauses[self._amend_cold_items] = POLL_SECONDS / 5  # it asks nothing of the database
+        threads = [Thread(target=_repeat, args=(job, pause, stop), daemon=True) for job, pause in pauses.items()]
         for thread in threads:
             thread.start()
         try:
@@ -256,9 +253,9 @@ class Live:
             self.advance(model_id, arrival - arrival % step)
 
 
-def _repeat(job: Callable[[], None], stop: Event) -> None:
+def _repeat(job: Callable[[], None], pause: float, stop: Event) -> None:
     failing = False
-    while not stop.wait(POLL_SECONDS):
+    while not stop.wait(pause):
         try:
             job()
             failing = False

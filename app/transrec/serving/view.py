@@ -57,7 +57,8 @@ class View:
 
     def prepared(self) -> Self:
         """Do now the work over the whole catalogue that would otherwise hold up the next request."""
-        _ = self.digest, self.bestsellers, self.rising, self.trends.leaders
+        _ = self.digest, self.bestsellers, self.rising
+        self.model.scorer.prepare(self.trends)
         return self
 
     @property
@@ -85,10 +86,9 @@ class View:
     @cached_property
     def rising(self) -> Rows:
         """The most popular of the items that the model has not trained on."""
-        size = len(self.catalogue)
-        rows = np.union1d(self.cold.rows, np.arange(self.model.scorer.n_items, size)).astype(np.int32)
-        rows = rows[rows < size]
-        rows = rows[(self.trends.levels[rows, 0] > 0) & self.catalogue.eligible.mask[rows]]
+        wanted = self.catalogue.eligible.mask & ~self.trends.unheard_of[: len(self.catalogue)]
+        rows = np.flatnonzero(wanted).astype(np.int32)
+        rows = rows[self.cold.among(rows)]
         return best(rows, self.model.popular.score(self.trends, rows), _RISING)[0]
 
     @cached_property

@@ -73,3 +73,9 @@ def test_the_commands_report_what_they_did(transrec, tmp_path):
         assert part in printed
     transrec("export", "events", tmp_path / "out.jsonl")
     assert (tmp_path / "out.jsonl").read_text() == '{"user_id":"u","item_id":"a","type":"view"}\n'
+
+
+def test_the_report_shows_the_span_of_the_dates_as_they_were_read(store, tmp_path):
+    (tmp_path / "log.csv").write_text("user,item,date\na,x,13/01/2024\na,y,02/03/2024\nb,x,\n")
+    notes = import_files(store, tmp_path / "log.csv")[0].notes
+    assert notes == ["The events run from 2024-01-13 to 2024-03-02.", "1 of the events have no timestamp."]

@@ -107,3 +107,15 @@ def test_a_sample_has_an_order_if_its_log_has():
     samples = [Hybrid(minutes=0.0005, seed=seed)._sampled(log) for seed in range(10)]
     assert any(np.isnan(sample.times).mean() > 0.5 for sample in samples)
     assert all(sample.timed for sample in samples)
+
+
+def test_it_suggests_the_items_that_its_own_weighing_of_the_trends_favours(in_shop):
+    blend, holdout = in_shop
+    weights = np.zeros_like(blend.weights)
+    weights[..., :4] = 1, 0, -1, 0  # once popular, and no longer
+    faded = replace(blend, weights=weights)
+    query = faded.encode(Profile(History.of([]), holdout.trends))
+    scores = faded.score(query, np.arange(blend.n_items, dtype=np.int32))
+    best = np.argsort(-scores)[:5]
+    assert not set(best) <= set(holdout.trends.leaders[:5])
+    assert set(best) <= set(faded.suggest(query, 10))

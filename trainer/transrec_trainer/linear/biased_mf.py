@@ -49,7 +49,7 @@ class BiasedMF(Algorithm):
         with threadpool_limits(1, "blas"):
             for sweep in range(self.sweeps):
                 items = self.ridge_steps(by_item, self.ridge_steps(by_user, items))
-                training.progress.report("Fitting biased-mf", (sweep + 1) / self.sweeps)
+                training.progress.report("fitting biased-mf", (sweep + 1) / self.sweeps)
         lowest, highest = float(given.min()), float(given.max())
         return RatingScorer(*_split(items), mean, deviation, lowest, highest, self.l2, self.l2_per_rating)
 

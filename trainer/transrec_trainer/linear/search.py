@@ -57,10 +57,10 @@ class Searching(SelfTuning):
         choices = self._open_choices(log)
         if any(choice.paths for choice in choices.values()):
             return super().fit(log, training)
-        return self._guessed(choices).fit_as_set(log, self._report(training, "Fitting"), self.start_from(log, training))
+        return self._guessed(choices).fit_as_set(log, self._report(training, "fitting"), self.start_from(log, training))
 
     def rehearse(self, holdout: Holdout, training: Training) -> Rehearsal:
-        log, report = holdout.train, self._report(training, "Tuning")
+        log, report = holdout.train, self._report(training, "tuning")
         choices = self._open_choices(log)
         best = self._guessed(choices)
         scorer = best.fit_as_set(log, report, self.start_from(log, training))
@@ -81,8 +81,8 @@ class Searching(SelfTuning):
                     best, scorer, gained = trial, tried, trial_gained
                 if choice.refit and getattr(best, name) != choice.guess:
                     break
-        training.progress.report(f"Tuning {self.name}", 1.0, **{name: float(getattr(best, name)) for name in choices})
-        return Rehearsal(scorer, lambda: best.fit_as_set(holdout.log, self._report(training, "Fitting"), scorer))
+        training.progress.report(f"tuning {self.name}", 1.0, **{name: float(getattr(best, name)) for name in choices})
+        return Rehearsal(scorer, lambda: best.fit_as_set(holdout.log, self._report(training, "fitting"), scorer))
 
     def start_from(self, log: Interactions, training: Training) -> Scorer | None:
         """The parent model, on this log's items."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from transrec.core.arrays import Floats, Rows
 from transrec.core.profile import Profile
+from transrec.core.trends import Trends
 
 Query = TypeVar("Query")
 
@@ -72,6 +73,9 @@ class Scorer(ABC, Generic[Query]):
     def suggest(self, query: Query, count: int) -> Rows:
         """Rows that may rank well though they lie far from the probe: about `count` for each reason."""
         return np.empty(0, np.int32)
+
+    def prepare(self, trends: Trends) -> None:
+        """Do ahead of the requests any work over the whole catalogue that new trends need."""
 
     def components(self) -> dict[str, "Scorer"]:
         """For a blend: the scorers that it is made of, by the name of their part."""

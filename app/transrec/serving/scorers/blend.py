@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -83,7 +84,12 @@ class BlendScorer(Scorer[Blended]):
         return self.transrec.probe(query.p)
 
     def suggest(self, query: Blended, count: int) -> Rows:
-        return _suggest(query.reached.items, query.reached.sums, query.trends.leaders, count, self.n_items)
+        """The blend may weigh one span against another, and so favour items that lead in none."""
+        leaders = query.trends.leaders, query.trends.leaders_by(self._span_weights)
+        return _suggest(query.reached.items, query.reached.sums, *leaders, count, self.n_items)
+
+    def prepare(self, trends: Trends) -> None:
+        _ = trends.leaders, trends.leaders_by(self._span_weights)
 
     def components(self) -> dict[str, Scorer]:
         """Each model ranking by itself, with ties going to the more popular item."""
@@ -94,6 +100,10 @@ class BlendScorer(Scorer[Blended]):
             )
             alone[part] = replace(self, weights=np.broadcast_to(weights, self.weights.shape).copy())
         return alone
+
+    @cached_property
+    def _span_weights(self) -> Floats:
+        return self.weights[..., :N_SPANS].reshape(-1, N_SPANS)
 
     @property
     def _feature_parts(self) -> list[str]:
@@ -107,8 +117,8 @@ def _mixed(weights: Floats, returning: int, length: float) -> Floats:
 
 
 @kernel
-def _suggest(items: Rows, sums: Floats, leaders: Rows, count: int, n_items: int) -> Rows:
-    leaders = leaders[: count // 2]
+def _suggest(items: Rows, sums: Floats, leaders: Rows, favourites: Rows, count: int, n_items: int) -> Rows:
+    leaders = np.concatenate((leaders[: count // 2], favourites[: count // 2]))
     return np.concatenate((strongest(items, sums, count), leaders[leaders < n_items]))
 
 

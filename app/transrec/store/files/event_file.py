@@ -72,7 +72,12 @@ class EventFile:
             report.notes.append(f"Not used: {', '.join(unused)}")
         if "timestamp" not in readings:
             report.notes.append("No timestamps, so the events have no order. --time-column names a column of them.")
-        elif untimed := self._stage.scalar("SELECT count(*) - count(timestamp) FROM parsed"):
+            return
+        span = "SELECT count(*) - count(timestamp), min(timestamp), max(timestamp) FROM parsed"
+        untimed, first, last = self._stage.one(span) or (0, None, None)
+        if first:  # which shows at a glance if days were taken for months
+            report.notes.append(f"The events run from {first:%Y-%m-%d} to {last:%Y-%m-%d}.")
+        if untimed:
             report.notes.append(f"{untimed:,} of the events have no timestamp.")
 
 
