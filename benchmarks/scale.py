@@ -51,6 +51,16 @@ def run(settings: Settings, *arguments: object) -> str:
     return f"{time.perf_counter() - began:.0f} s, peak {peak:,.0f} MB"
 
 
+def read_into_page_cache(path: Path) -> None:
+    """Where it would be on a server that has been up for a while. Closing it here would drop SQLite's locks."""
+    subprocess.run(["cat", path], stdout=subprocess.DEVNULL, check=True)
+
+
+def paced(what: str, service: Service, lists: list[str], seconds: int) -> None:
+    load = put_load(service, lists, seconds, connections=50, pause_ms=94)
+    row(what, f"{load.rate:,.0f} a second, median {load.median_ms:.1f} ms, p99 {load.p99_ms:.1f} ms")
+
+
 def long_history(service: Service, store: Store, items: int) -> str:
     random = np.random.default_rng(0)
     events = {
@@ -131,19 +141,18 @@ def main() -> None:
                 f"/users/u{user}/recommendations" for user in np.random.default_rng(0).permutation(size.users)[:50_000]
             ]
             with Service(settings, "--workers", 2) as service:
+                read_into_page_cache(settings.home / "transrec.db")
                 put_load(service, lists[::-1], size.seconds)
+                paced("Lists, paced, two workers", service, lists, 2 * size.seconds)
                 row("Memory, two workers", f"{megabytes(processes(service)):,.0f} MB")
             began = time.perf_counter()
             with Service(settings) as service:
                 row("Start-up", f"{time.perf_counter() - began:.1f} s")
+                read_into_page_cache(settings.home / "transrec.db")
                 load = put_load(service, lists[::-1], size.seconds)
                 row("Lists, as fast as it goes", f"{load.rate:,.0f} a second, {load.cpu_us:.0f} µs of CPU each")
                 row("Memory, one worker", f"{megabytes(processes(service)):,.0f} MB")
-                load = put_load(service, lists, 2 * size.seconds, connections=50, pause_ms=95)
-                row(
-                    "Lists, paced",
-                    f"{load.rate:,.0f} a second, median {load.median_ms:.1f} ms, p99 {load.p99_ms:.1f} ms",
-                )
+                paced("Lists, paced, one worker", service, lists, 2 * size.seconds)
                 row(
                     f"A user with {LONG_HISTORY:,} events, after each new one", long_history(service, store, size.items)
                 )

@@ -95,6 +95,16 @@ def test_a_new_user_gets_what_users_like_them_like(site):
     assert site.page("odd")["source"] == "popular"
 
 
+@pytest.mark.parametrize("algorithm", ["rp3beta"])
+def test_a_new_user_gets_the_same_list_without_a_scan_of_the_catalogue(site, monkeypatch):
+    site.call("PUT", "/users/young", json={"attributes": {"age_group": "18-29"}})
+    scanned = site.page("young", filter="in_stock")["items"]
+    monkeypatch.setattr("transrec.serving.tastes._SCANNED_FOR_NEWCOMERS", 0)
+    monkeypatch.setattr(Listing, "_rank_exactly", None)
+    picked = site.page("young", filter="in_stock", exclude="the cache")["items"]
+    assert picked == [item | {"score": pytest.approx(item["score"])} for item in scanned]
+
+
 def test_features_make_items_alike_by_words_members_and_near_numbers():
     items = [{"title": f"plain no{row}", "price": row, "tags": [f"t{row % 4}"]} for row in range(64)]
     items[0]["title"], items[41]["title"] = "Red kettle", "red KETTLE lid"

@@ -23,7 +23,7 @@ _A_CODE, _A_FLOAT, _A_CANDIDATE = 0.025, 0.1, 600
 def build_index(trial: Trial) -> Index | None:
     """None where only scoring every item keeps the best."""
     # A margin over the 99% that is promised, and over 98% for a catalogue too large to scan, as a trial is a sample.
-    needed = 0.995 if len(trial.vectors) <= SCANNED_UP_TO else 0.99
+    needed = 0.995 if len(trial.vectors) <= SCANNED_UP_TO else 0.985
     chosen, least, sample = None, inf, _training_sample(trial)
     for recipe, whole_scan in _recipes(*trial.vectors.shape):
         shares = _SHARES_PROBED if "IVF" in recipe else (1,)

@@ -188,3 +188,4 @@ def warm_up(view: View) -> None:
     item_ids = tuple(view.catalogue.ids[row] for row in view.bestsellers[:1])
     for subject in (Subject(), Subject(items=item_ids), *([Subject("alike", items=item_ids)] if item_ids else [])):
         alone(Listing(view, subject, [], ListOptions(), first_place(view, [], 0)).page())
+    view.cold.neighbours(NO_ROWS)

@@ -15,6 +15,7 @@ from transrec.serving.selection import NO_ROWS, Scope
 from transrec.serving.view import View
 
 _GROUP_SCORES_AT_MOST = 1_000_000
+_SCANNED_FOR_NEWCOMERS, _SUGGESTED_FOR_EACH = 10_000, 20
 _UNPROVEN = 1
 """In log-odds: the most that a new item loses to its neighbours for want of events."""
 
@@ -72,6 +73,9 @@ class Personal(Taste):
 
     def candidates(self, scope: Scope, banned: Rows, count: int) -> Rows | None:
         prefilter, scorer = self._view.prefilter, self.scorer
+        if scorer is self._view.model.audiences and scope.count > _SCANNED_FOR_NEWCOMERS:
+            suggested = scope.admit(np.concatenate((scorer.suggest(self.query, count), self._view.rising)), banned)
+            return suggested if len(suggested) > _SUGGESTED_FOR_EACH * count else None
         if prefilter is None or scorer is not self._view.model.scorer:
             return None
         depth = prefilter.depth(count)

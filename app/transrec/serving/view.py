@@ -58,7 +58,8 @@ class View:
     def prepared(self) -> Self:
         """Do now the work over the whole catalogue that would otherwise hold up the next request."""
         _ = self.digest, self.bestsellers, self.rising
-        self.model.scorer.prepare(self.trends)
+        for scorer in filter(None, (self.model.scorer, self.model.audiences)):
+            scorer.prepare(self.trends)
         return self
 
     @property

@@ -61,8 +61,9 @@ def ingest(ledger: Ledger, batch: pa.Table, oldest_kept: int | None) -> Rows:
 
     The batch has a user_id and an item_id, and any other columns of EVENT_SCHEMA.
     """
-    for name in set(EVENT_SCHEMA.names).difference(batch.column_names):
-        batch = batch.append_column(name, pa.nulls(len(batch), EVENT_SCHEMA.field(name).type))
+    if batch.schema != EVENT_SCHEMA:
+        given = dict(zip(batch.column_names, batch.columns, strict=True))
+        batch = pa.table([given.get(name, pa.nulls(len(batch))) for name in EVENT_SCHEMA.names], schema=EVENT_SCHEMA)
     times = batch["timestamp"].cast(pa.int64()).fill_null(_NO_TIME).to_numpy()
     outcomes = np.full(len(batch), Outcome.ADDED, np.int8)
     if oldest_kept is not None:

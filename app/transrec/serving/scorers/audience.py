@@ -19,7 +19,7 @@ LEAST_LIFT = 0.1
 
 class Audience(NamedTuple):
     trends: Trends
-    log_lifts: Floats  # for the whole catalogue
+    log_lifts: Floats  # of the scorer's rows, and a last zero for all others
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,18 +43,29 @@ class AudienceScorer(Scorer[Audience]):
 
     def encode(self, profile: Profile) -> Audience:
         lifts = self.base + self.effects[self.segments_of(profile.attributes)].sum(axis=0)
-        log_lifts = np.zeros(self.n_items, np.float32)
-        log_lifts[self.rows] = np.log(np.maximum(lifts, LEAST_LIFT))
-        return Audience(profile.trends, log_lifts)
+        return Audience(profile.trends, np.append(np.log(np.maximum(lifts, LEAST_LIFT)), np.float32(0)))
 
     def score(self, query: Audience, rows: Rows) -> Floats:
-        return query.log_lifts.take(rows) + self.popularity(query, rows)
+        return query.log_lifts.take(self._row_places.take(rows)) + self.popularity(query, rows)
 
     def popularity(self, query: Audience, rows: Rows) -> Floats:
         return self.popular.score(query.trends, rows)
 
     def parts(self, query: Audience, row: int) -> dict[str, float]:
-        return {"similar_users": float(query.log_lifts[row])} | self.popular.parts(query.trends, row)
+        return {"similar_users": float(query.log_lifts[self._row_places[row]])} | self.popular.parts(query.trends, row)
+
+    def suggest(self, query: Audience, count: int) -> Rows:
+        """All that have a lift, and the most popular."""
+        return np.concatenate((self.rows, query.trends.leaders_by(self.popular.weights[None])))
+
+    def prepare(self, trends: Trends) -> None:
+        trends.leaders_by(self.popular.weights[None])
+
+    @cached_property
+    def _row_places(self) -> Rows:
+        places = np.full(self.n_items, len(self.rows), np.int32)
+        places[self.rows] = np.arange(len(self.rows))
+        return places
 
     @cached_property
     def _places(self) -> dict[str, int]:

@@ -75,7 +75,7 @@ class BlendScorer(Scorer[Blended]):
         return self.transrec.translation(query.p, row)
 
     def popularity(self, query: Blended, rows: Rows) -> Floats:
-        return query.trends.levels[rows] @ query.weights[:N_SPANS]
+        return query.trends.levels.take(rows, axis=0) @ query.weights[:N_SPANS]
 
     def item_vectors(self) -> Floats:
         return self.transrec.items

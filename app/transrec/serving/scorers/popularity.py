@@ -21,7 +21,7 @@ class PopularityScorer(Scorer[Trends]):
         return profile.trends
 
     def score(self, query: Trends, rows: Rows) -> Floats:
-        return query.levels[rows] @ self.weights
+        return query.levels.take(rows, axis=0) @ self.weights
 
     def popularity(self, query: Trends, rows: Rows) -> Floats:
         return self.score(query, rows)

@@ -18,6 +18,7 @@ from transrec.serving.scorers.simd import dot, exp, kernel, seal
 
 BLOCK = 128
 """Candidates scored together: few enough to stay in cache, and for BLAS to use one thread."""
+_LINE = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +78,9 @@ def translation_scores(p: Floats, items: Floats, keys: Floats, memory: Floats, r
     block, pulls = np.empty((BLOCK, width), np.float32), np.empty((slots, BLOCK), np.float32)
     for first in range(0, len(rows), BLOCK):
         part = scores[first : first + BLOCK]
+        for place in range(len(part)):  # A load from each cache line first, so that the misses overlap.
+            for channel in range(0, width, _LINE):
+                block[place, channel] = items[rows[first + place], channel]
         for place in range(len(part)):
             q = items[rows[first + place]]
             for channel in range(width):
