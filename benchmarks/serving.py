@@ -31,6 +31,7 @@ from transrec.store.transfer import copy_store
 
 REGULARS = 1_000
 """The users who are asked for again and again."""
+MOST_A_SECOND = 10_000
 
 
 class Baseline(Server):
@@ -67,6 +68,18 @@ def measure(server: Server, calls: list[Call], seconds: int, connections: int = 
     if once and warm.requests + load.requests > len(calls):
         sys.exit("Some users were asked for twice. Use fewer --seconds, or a split with more users.")
     return load
+
+
+def measure_in_turns(work: Sequence[tuple[Server, list[Call]]], seconds: int) -> list[Load]:
+    """A second each, in turn, as a machine's speed drifts. Each gives its median round, and asks for no user twice."""
+    rounds: list[list[Load]] = [[] for _ in work]
+    for _ in range(1 + 2 * seconds):
+        for loads, (server, calls) in zip(rounds, work, strict=True):
+            asked = sum(load.requests + 100 for load in loads)
+            loads.append(put_load(server, calls[asked : asked + MOST_A_SECOND], 1))
+            if loads[-1].failed or loads[-1].requests > len(calls[asked : asked + MOST_A_SECOND]):
+                sys.exit(f"Requests failed, or the split has too few users:\n{server.output[-2000:]}")
+    return [sorted(loads[1:], key=lambda load: load.rate)[seconds] for loads in rounds]
 
 
 def main() -> None:
@@ -106,11 +119,6 @@ def main() -> None:
         print(f"| {work} | {figures} | {ratio(load)} |", flush=True)
         return load
 
-    with Baseline(arguments.python, arguments.baseline.resolve(), events) as baseline:
-        usual = row("Baseline, as usually written", measure(baseline, lists, seconds))
-        tuned = row("Baseline, tuned", measure(baseline, [f"/tuned{path}" for path in lists], seconds))
-        single = row("Baseline, as usually written, one at a time", measure(baseline, lists, seconds, 1))
-
     def against_baselines(load: Load) -> str:
         return f"{load.rate / usual.rate:.2f}x usual, {load.rate / tuned.rate:.2f}x tuned"
 
@@ -122,7 +130,13 @@ def main() -> None:
         embedded = Settings(home=arguments.home or Path(scratch, "home"))
         if not (embedded.home / "models").exists():
             prepare(embedded, events, items, arguments.training.split())
-        plain = row("Users asked once, SQLite", ours(embedded, lists), against_baselines)
+        with Baseline(arguments.python, arguments.baseline.resolve(), events) as baseline, Service(embedded) as service:
+            work = [(baseline, lists), (baseline, [f"/tuned{path}" for path in lists]), (service, lists)]
+            usual, tuned, plain = measure_in_turns(work, seconds)
+            row("Baseline, as usually written", usual)
+            row("Baseline, tuned", tuned)
+            single = row("Baseline, as usually written, one at a time", measure(baseline, lists, seconds, 1))
+        row("Users asked once, SQLite", plain, against_baselines)
         row("Users asked again, SQLite", ours(embedded, lists[:REGULARS], once=False), against_baselines)
         alone = ours(embedded, lists, connections=1)
         row("One at a time, SQLite", alone, lambda load: f"median {load.median_ms / single.median_ms:.2f}x usual")
