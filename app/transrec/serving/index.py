@@ -15,6 +15,7 @@ TOP = 10
 DEPTHS = (20, 30, 50, 70, 100, 150, 200, 300, 500, 1000)
 SMALLEST_INDEXED = 500
 """Below this many items it is as quick to score them all."""
+_FEWEST_TRAINED = 100
 _FEWEST_REQUESTS, _MOST_REQUESTS, _SCORES = 100, 400, 100_000_000
 
 
@@ -43,7 +44,7 @@ class Trial:
         """None where the scorer needs no index."""
         vectors = scorer.item_vectors()
         random, rows = np.random.default_rng(seed), np.flatnonzero(~trends.unheard_of).astype(np.int32)
-        if vectors is None or len(rows) < SMALLEST_INDEXED:
+        if vectors is None or len(vectors) < SMALLEST_INDEXED or len(rows) < _FEWEST_TRAINED:
             return None
         active = np.flatnonzero(np.diff(log.starts))
 
