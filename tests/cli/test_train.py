@@ -65,4 +65,4 @@ def test_a_rejection_is_told_and_is_no_failure(settings, store, shop, run):
     run("train --algorithm rp3beta --set beta=0.25")
     done = CliRunner().invoke(app, ["train", "--algorithm", "popular"], env=environment(settings))
     assert done.exit_code == 0 and "Model 2 is not live (rejected)" in done.stdout
-    assert "status is still 0" in " ".join(run("train --help").split())
+    assert "status is then still 0" in " ".join(run("train --help").split())
