@@ -42,7 +42,7 @@ def test_the_index_goes_by_size_and_searches_within_a_scope(size, recipe, step, 
     vectors, probes = random.normal(size=(size, 8)).astype("f4"), random.normal(size=(50, 8)).astype("f4")
     index = build_index(trial_of(vectors, probes, nearest_rows, step))
     assert recipe in index.recipe
-    assert index.recall >= 0.985
+    assert index.recall >= (0.985 if recipe == "IVF" else 0.99)
     scope, kept = Scope(random.random(step * size) < 0.8), []
     for probe in probes:
         order = scope.admit(step * nearest_rows(vectors, probe), NO_ROWS)

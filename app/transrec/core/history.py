@@ -18,9 +18,9 @@ _GAP_EDGES, _SEEN_FOR_GOOD = GAP_EDGES.tolist(), np.isinf(SEEN_FOR)
 _LONGEST_SEEN = float(SEEN_FOR[~_SEEN_FOR_GOOD].max())
 
 
-def gap_step(seconds: Floats | float) -> Rows:
+def gap_step(seconds: Floats) -> Rows:
     """The step of each pause. One of unknown length (NaN) counts as the longest."""
-    return np.asarray(GAP_EDGES.searchsorted(seconds, "right"))
+    return GAP_EDGES.searchsorted(seconds, "right")
 
 
 @dataclass(slots=True)

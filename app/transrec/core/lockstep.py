@@ -1,6 +1,6 @@
 """Running several like jobs side by side on one thread, a step of each in turn.
 
-A step's code is then in the processor's caches for all but the first job, which saves a fifth of a list's time.
+A step's code is then in the processor's caches for all but the first job, which saves a sixth of a list's time.
 """
 
 import asyncio
