@@ -1,5 +1,6 @@
 """The processes that `torchrun` starts. Without it there is one, which is the first, and torch is not imported."""
 
+import gc
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,6 +18,8 @@ def is_first() -> bool:
 
 
 def join() -> None:
+    # Imported later, as DDP would, its default arguments would keep the group and its threads for good.
+    import torch.distributed.nn  # noqa: F401
     from torch import cuda, distributed
 
     if not distributed.is_initialized():
@@ -34,6 +37,7 @@ def together() -> Iterator[None]:
     join()
     yield
     from_first(None)
+    gc.collect()  # DDP holds the group too, and a thread of it that outlives the interpreter aborts the process
     distributed.destroy_process_group()
 
 

@@ -2,8 +2,10 @@
 
 import subprocess
 import sys
+import weakref
 
 import numpy as np
+from torch import distributed
 
 from tests.trainer.logs import chains
 from transrec_trainer import ranks
@@ -26,4 +28,6 @@ def test_two_ranks_train_the_model_that_one_does(tmp_path):
 
 if __name__ == "__main__":
     with ranks.together():
+        group = weakref.ref(distributed.group.WORLD)
         np.save(f"{sys.argv[1]}/{ranks.is_first()}.npy", fit().items)
+    assert group() is None, "its threads could abort the exit"
