@@ -48,7 +48,7 @@ class Fitting:
         shape = Shape(plan.width, plan.sums, plan.hidden, plan.slots, terms, log.timed)
         if start:
             shape = replace(weights.shape_of(start[0]), context_terms=terms, ordered=log.timed)
-        self.network = Network(shape, plan.dropout, cpu_loss if place.type == "cpu" else _cuda_loss())
+        self.network = Network(shape, plan.dropout, cpu_loss if place.type == "cpu" else _cuda_loss(shape.slots))
         if start:
             scorer, ids = start
             weights.load(self.network, scorer, self._vocabulary)
@@ -78,10 +78,11 @@ class Fitting:
         return weights.to_scorer(self.network, self._table.vectors(), self._counts, self._vocabulary, gaps)
 
 
-def _cuda_loss() -> Loss:
-    from transrec_trainer.neural.transrec.relations_triton import fused_relations  # only CUDA builds bring Triton
+def _cuda_loss(slots: int) -> Loss:
+    from transrec_trainer.neural.transrec import relations_triton  # only CUDA builds bring Triton
 
-    return partial(plain_loss, relations=fused_relations)
+    fits = slots <= relations_triton.MOST_SLOTS
+    return partial(plain_loss, relations=relations_triton.fused_relations) if fits else plain_loss
 
 
 def _own_device(device: str) -> torch.device:

@@ -19,7 +19,7 @@ class ItemTable:
         self.weight_decay = weight_decay
         self._moments = vectors.new_zeros(len(vectors))
         self._step = torch.zeros((), dtype=torch.int64, device=vectors.device)
-        self._touched_at, self._places = self._step.new_zeros((2, len(vectors)))
+        self._touched_at, self._places = self._step.new_zeros(len(vectors)), self._step.new_zeros(len(vectors))
 
     def vectors(self) -> Tensor:
         """All of them. Calling this now and then also keeps the scale from vanishing."""

@@ -55,10 +55,9 @@ def plain_loss(
 
 
 def _seen(candidates: Candidates, places: int) -> Tensor:
-    """(rows, places, columns), from the spans: mark where each opens and closes, then add up along the row."""
-    rows, columns = candidates.items.shape
-    marks = torch.zeros((rows, columns * places), dtype=torch.int32, device=candidates.items.device)
-    for place, sign in ((candidates.seen_from, 1), (candidates.seen_until, -1)):
-        cell = candidates.seen_columns * places + place.clamp(max=places - 1)
-        marks = marks.scatter_add(1, cell, sign * (place < places).int())
-    return (marks.view(rows, columns, places).cumsum(dim=2, dtype=torch.int32) > 0).mT
+    """(rows, places, columns). A GPU multiplies the spans by their columns sooner than it would scatter them."""
+    device = candidates.items.device
+    place = torch.arange(places, device=device)[:, None]
+    spans = (candidates.seen_from[:, None] <= place) & (place < candidates.seen_until[:, None])
+    columns = candidates.seen_columns[..., None] == torch.arange(candidates.items.shape[1], device=device)
+    return spans.float() @ columns.float() > 0

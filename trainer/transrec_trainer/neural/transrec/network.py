@@ -50,8 +50,9 @@ class Network(nn.Module):
         self.memory = nn.Parameter(0.05 * torch.randn(shape.slots, width))
         self.drop_input, self.drop = Dropout(dropout), Dropout(max(0, dropout - 0.1))
 
-    def forward(self, batch: Batch, candidates: Candidates, inputs: Tensor, q: Tensor, with_memory: bool) -> Tensor:
-        """The batch's loss. `inputs` holds the vectors of the batch's items, and `q` those of the candidates."""
+    def forward(self, batch: Batch, candidates: Candidates, vectors: Tensor, with_memory: bool) -> Tensor:
+        """The batch's loss. Each row of `vectors` has those of the batch's items, then those of the candidates."""
+        inputs, q = vectors.split([batch.items.shape[1], candidates.items.shape[1]], dim=1)
         lram = (self.keys, self.memory) if with_memory else None
         return self.loss(
             products(self.encode(batch, inputs), q, candidates.corrections, lram), candidates, batch.weights

@@ -3,6 +3,7 @@
 torch.compile alone writes it to memory several times over, and that would be most of a step.
 """
 
+import math
 from typing import Any
 
 import torch
@@ -10,8 +11,11 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-COLUMNS, PLACES, WARPS = 64, 32, 1
-"""What one program covers. With one warp, its sums need no barrier."""
+COLUMNS, PLACES, STAGES = 64, 32, 3
+"""What one program covers, and how many places it reads at once. It is one warp, so its sums need no barrier."""
+MOST_SLOTS = 16
+"""The kernel's code and registers grow with the square of the slots."""
+_LOG2_E = tl.constexpr(math.log2(math.e))
 
 
 @torch.library.custom_op("transrec::relations", mutates_args=())
@@ -61,17 +65,32 @@ def _grid(attention: Tensor) -> tuple[int, int, int]:
 
 
 def _launch(attention: Tensor, mq: Tensor, mp: Tensor, overlaps: Tensor, terms: Tensor, gradients: Any) -> None:
-    _rows, places, slots, columns = attention.shape
-    tile = max(16, triton.next_power_of_2(slots)), COLUMNS, PLACES  # tl.dot needs 16
-    tensors = (tensor.contiguous() for tensor in (attention, mq, mp, overlaps, terms))
-    _relations[_grid(attention)](*tensors, gradients, places, slots, columns, *tile, num_warps=WARPS)
+    _rows, places, count, columns = attention.shape
+    slots = tuple(map(tl.constexpr, range(count)))
+    tensors = (tensor.contiguous() for tensor in (attention, mq, mp.float(), overlaps.float(), terms))
+    _relations[_grid(attention)](*tensors, gradients, slots, places, columns, COLUMNS, PLACES, STAGES, num_warps=1)
+
+
+# A value for each slot is a tuple, which Triton unrolls. Along an axis of a tile, slots would lie in different threads.
 
 
 @triton.jit
-def _attention(logits: tl.tensor, inside: tl.tensor, is_slot: tl.tensor) -> tl.tensor:
-    values = tl.where(is_slot, tl.load(logits, mask=inside, other=0).to(tl.float32), float("-inf"))
-    weights = tl.exp(values - tl.max(values, 0)[None, :])
-    return weights * (1 / tl.sum(weights, 0))[None, :]
+def _dot(these: tl.tuple, those: tl.tuple) -> tl.tensor:
+    total = these[0] * those[0]
+    for slot in tl.static_range(1, len(these)):
+        total += these[slot] * those[slot]
+    return total
+
+
+@triton.jit
+def _softmax(logits: tl.tuple) -> tl.tuple:
+    peak = logits[0]
+    for slot in tl.static_range(1, len(logits)):
+        peak = tl.maximum(peak, logits[slot])
+    peak *= _LOG2_E
+    weights = [tl.exp2(logit * _LOG2_E - peak) for logit in logits]
+    scale = tl.fdiv(1.0, _dot(weights, (1.0,) * len(logits)))
+    return [weight * scale for weight in weights]
 
 
 @triton.jit
@@ -82,41 +101,52 @@ def _relations(
     overlaps: tl.tensor,
     terms: tl.tensor,
     gradients: tl.tuple,
+    slots: tl.tuple,
     places: tl.constexpr,
-    slots: tl.constexpr,
     columns: tl.constexpr,
-    height: tl.constexpr,
     breadth: tl.constexpr,
     depth: tl.constexpr,
+    stages: tl.constexpr,
 ) -> None:
     """Writes `terms`. Given `gradients`, it reads their gradient from `terms` instead, and writes those."""
     across, down, row = tl.program_id(0), tl.program_id(1), tl.program_id(2).to(tl.int64)
-    slot, column = tl.arange(0, height), across * breadth + tl.arange(0, breadth)
-    cell, pair = slot[:, None] * columns + column[None, :], slot[:, None] * slots + slot[None, :]
-    is_slot, is_column = slot < slots, column < columns
-    inside, is_pair = is_slot[:, None] & is_column[None, :], is_slot[:, None] & is_slot[None, :]
-    of_items = tl.load(mq + row * slots * columns + cell, mask=inside, other=0).to(tl.float32)
-    overlap = tl.load(overlaps + pair, mask=is_pair, other=0)
-    by_mq, by_overlaps = tl.zeros_like(of_items), tl.zeros((height, height), tl.float32)
-    for step in tl.range(0, depth, num_stages=3):
+    count: tl.constexpr = len(slots)
+    column = across * breadth + tl.arange(0, breadth)
+    inside = None if columns % breadth == 0 else column < columns
+    of_items = [_load(mq + (row * count + s) * columns + column, inside) for s in slots]
+    # The overlaps are symmetric. Reading and summing one half of them leaves the rest of the registers free.
+    overlap = [[tl.load(overlaps + min(s, u) * count + max(s, u)) for u in slots] for s in slots]
+    by_mq = [tl.zeros_like(of_item) for of_item in of_items]
+    by_overlaps = [by_mq for _ in slots]
+    for step in tl.range(0, depth, num_stages=stages):
         t = down * depth + step
         example = row * places + t
-        a = _attention(attention + example * slots * columns + cell, inside, is_slot[:, None])
-        of_user = tl.load(mp + example * slots + slot, mask=is_slot, other=0).to(tl.float32)
-        shared = tl.dot(overlap, a.to(overlap.dtype))
-        pulls = of_items - of_user[:, None] - shared
+        cells = example * count * columns + column
+        a = _softmax([_load(attention + cells + s * columns, inside) for s in slots])
+        apart = [of_items[s] - tl.load(mp + example * count + s) for s in slots]
+        shared = [_dot(overlap[s], a) for s in slots]
         if gradients is None:
-            tl.store(terms + example * columns + column, tl.sum(a * (pulls + 0.5 * shared), 0), mask=is_column)
+            term = _dot(a, [apart[s] - 0.5 * shared[s] for s in slots])
+            tl.store(terms + example * columns + column, term, inside)
         else:
-            share = a * tl.load(terms + example * columns + column, mask=is_column, other=0).to(tl.float32)[None, :]
-            by_logits = share * (pulls - tl.sum(a * pulls, 0)[None, :])
-            tl.store(gradients[0] + example * slots * columns + cell, by_logits, mask=inside)
-            by_mp = gradients[2] + ((row * tl.num_programs(0) + across) * places + t) * slots
-            tl.store(by_mp + slot, -tl.sum(share, 1), mask=is_slot)
-            by_mq += share
-            by_overlaps = tl.dot(share.to(overlap.dtype), tl.trans(a.to(overlap.dtype)), by_overlaps)
+            pulls = [apart[s] - shared[s] for s in slots]
+            mean_pull, by_term = _dot(a, pulls), _load(terms + example * columns + column, inside)
+            share = [by_term * a[s] for s in slots]
+            by_mp = gradients[2] + ((row * tl.num_programs(0) + across) * places + t) * count
+            for s in tl.static_range(count):
+                tl.store(gradients[0] + cells + s * columns, share[s] * (pulls[s] - mean_pull), inside)
+                tl.store(by_mp + s, -tl.sum(share[s]))
+            by_mq = [by_mq[s] + share[s] for s in slots]
+            by_overlaps = [[by_overlaps[s][u] + share[s] * a[u] for u in slots] for s in slots]
     if gradients is not None:
         strip = row * tl.num_programs(1) + down
-        tl.store(gradients[1] + strip * slots * columns + cell, by_mq, mask=inside)
-        program = strip * tl.num_programs(0) + across
-        tl.store(gradients[3] + program * slots * slots + pair, -0.5 * by_overlaps, mask=is_pair)
+        pairs = gradients[3] + (strip * tl.num_programs(0) + across) * count * count
+        for s in tl.static_range(count):
+            tl.store(gradients[1] + (strip * count + s) * columns + column, by_mq[s], inside)
+            for u in tl.static_range(count):
+                tl.store(pairs + s * count + u, -0.5 * tl.sum(by_overlaps[min(s, u)][max(s, u)]))
+
+
+@triton.jit
+def _load(pointers: tl.tensor, inside: tl.tensor) -> tl.tensor:
+    return tl.load(pointers, inside, None if inside is None else 0).to(tl.float32)

@@ -63,7 +63,7 @@ class Step:
         self._network = fuse(
             DistributedDataParallel(network, find_unused_parameters=True) if ranks.several() else network
         )
-        self._deal = fuse(self._next_batch)
+        self._deal, self._update = fuse(self._next_batch), fuse(table.update)
         self._graphs: dict[bool, torch.cuda.CUDAGraph] = {}
         self._taken = self._summed = 0
         self._shrinkage = 0.0
@@ -92,25 +92,25 @@ class Step:
         self._loss_sum.zero_()
         return loss
 
-    def _next_batch(self) -> tuple[Batch, Candidates]:
+    def _next_batch(self) -> tuple[Batch, Candidates, Tensor, Tensor]:
+        """With the items of both side by side, and their vectors."""
         batch = self._examples.batch(self._rows)
         candidates, mine = self._sampler.candidates(batch), slice(self._rank, None, self._ranks)
-        return Batch(*[part[mine] for part in batch]), Candidates(*[part[mine] for part in candidates])
+        batch, candidates = Batch(*[part[mine] for part in batch]), Candidates(*[part[mine] for part in candidates])
+        items = torch.cat([batch.items, candidates.items], dim=1)
+        vectors = self._table.read(items.flatten()).unflatten(0, items.shape)
+        return batch._replace(weights=batch.weights / batch.weights.numel()), candidates, items.flatten(), vectors
 
     def _take(self, with_memory: bool) -> None:
-        batch, candidates = self._deal()
+        batch, candidates, items, vectors = self._deal()
         self._rows += 1
-        batch = batch._replace(weights=batch.weights / batch.weights.numel())
-        read = (batch.items, candidates.items)
-        inputs, q = (self._table.read(rows.flatten()).unflatten(0, rows.shape).requires_grad_() for rows in read)
         with torch.autocast("cuda", torch.bfloat16, enabled=self._acceleration.bf16, cache_enabled=False):
-            loss = self._network(batch, candidates, inputs, q, with_memory)
+            loss = self._network(batch, candidates, vectors.requires_grad_(), with_memory)
         self._optimiser.zero_grad()
         loss.backward()
         self._optimiser.step()
-        assert inputs.grad is not None and q.grad is not None
-        rows, gradients = torch.cat(read, dim=1).flatten(), torch.cat([inputs.grad, q.grad], dim=1).flatten(0, 1)
-        self._table.update(self._from_all_ranks(rows), self._from_all_ranks(gradients), self._rate)
+        assert vectors.grad is not None
+        self._update(self._from_all_ranks(items), self._from_all_ranks(vectors.grad.flatten(0, 1)), self._rate)
         self._loss_sum += loss.detach()
 
     def _from_all_ranks(self, mine: Tensor) -> Tensor:
