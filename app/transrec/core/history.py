@@ -49,9 +49,14 @@ class History:
     def __getitem__(self, which: slice | Rows | Mask) -> "History":
         return History(self.items[which], self.times[which], self.interest[which], self.ratings[which])
 
+    def latest(self) -> Rows:
+        """In order of row, the place of the last event with each item, unless that shows no interest, as a refund."""
+        places = len(self) - 1 - np.unique(self.items[::-1], return_index=True)[1]
+        return places[self.interest[places] != Interest.NONE]
+
     def liked(self) -> Rows:
-        """The distinct items that the user showed interest in, in order of row."""
-        return np.unique(self.items[self.interest != Interest.NONE])
+        """The distinct items that the user showed interest in and did not go back on, in order of row."""
+        return self.items[self.latest()]
 
     def seen(self, at: float) -> Rows:
         """The items to leave out of a list made at that time, with repeats."""

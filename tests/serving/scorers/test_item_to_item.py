@@ -25,3 +25,11 @@ def test_an_item_counts_once_by_the_age_of_its_last_event_and_a_dislike_not_at_a
     assert dict(zip(*owned(history), strict=True)) == {6: 1, 7: 1, 8: 1, 9: 1}
     assert dict(zip(*owned(history, half_life_days=2), strict=True)) == {6: 1, 7: 0.5, 8: 0.25, 9: 0.125}
     assert len(owned(history[-1:], half_life_days=2)[0]) == 0
+
+
+@pytest.mark.parametrize("half_life_days", [0, 2])
+def test_a_refund_takes_back_a_purchase_until_it_is_made_again(half_life_days):
+    history = History.of([3, 4, 3, 3], at=0)
+    history.interest[2] = Interest.NONE
+    assert owned(history[:3], half_life_days)[0].tolist() == [4]
+    assert owned(history, half_life_days)[0].tolist() == [3, 4]

@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 
 from transrec.core.arrays import Floats, Rows
 from transrec.core.history import History
-from transrec.core.interest import DAY, Interest
+from transrec.core.interest import DAY
 from transrec.core.profile import Profile
 from transrec.serving.scorers.base import Scorer
 
@@ -34,7 +34,7 @@ def _add_rows(starts: Rows, columns: Rows, values: Floats, rows: Rows, amounts: 
 
 
 def owned(history: History, half_life_days: float = 0) -> tuple[Rows, Floats]:
-    """The distinct items that the user showed interest in, and how much each counts.
+    """The items that the user likes, and how much each counts.
 
     An item counts 1, halved for each half-life from its last event to the user's last. A half-life of 0 means
     no decay. An event without a time counts as the oldest that has one.
@@ -42,9 +42,8 @@ def owned(history: History, half_life_days: float = 0) -> tuple[Rows, Floats]:
     if not half_life_days or np.isnan(history.times).all():
         items = history.liked()
         return items, np.ones(len(items), np.float32)
-    newest_first = history[history.interest != Interest.NONE][::-1]
-    items, last = np.unique(newest_first.items, return_index=True)
-    times = np.fmax(newest_first.times[last], np.nanmin(history.times))
+    last = history.latest()
+    items, times = history.items[last], np.fmax(history.times[last], np.nanmin(history.times))
     return items, np.exp2((times - times.max(initial=-np.inf)) / (DAY * half_life_days)).astype(np.float32)
 
 
