@@ -38,6 +38,7 @@ def test_the_demo_prints_requests_that_work_and_touches_no_real_store(demo, real
     assert re.findall(r'"item_id":"(\w+)"', first) != re.findall(r'"item_id":"(\w+)"', second)
     assert all(others)
     assert "synthetic" in demo.output
+    assert demo.http.get("/dashboard/synthetic").json() is True
     assert ADMIN_KEY not in demo.output
     assert not list(real_home.iterdir())
 

@@ -92,6 +92,14 @@ def test_it_asks_for_the_key_and_an_empty_store_says_what_to_do(page, serve, set
         expect(page.get_by_text(shown)).to_be_visible()
 
 
+def test_only_made_up_data_is_labelled_synthetic(page, visit, shop_store, cleanup):
+    expect(page.get_by_text("This shop is synthetic")).to_be_hidden()
+    shop_store.settings.synthetic_mark.touch()
+    cleanup.callback(shop_store.settings.synthetic_mark.unlink)
+    visit("models")
+    expect(page.get_by_text("This shop is synthetic")).to_be_visible()
+
+
 def test_exploring_by_keyboard_stores_nothing(page, visit, service, shop_store):
     events = shop_store.events.count()
     visit("explore")

@@ -39,6 +39,7 @@ def demo(port: Port = 8000) -> None:
         print("Generating a synthetic shop: no user, item or event in it is real.", flush=True)
         files = generate_shop(users=600, items=400, events=15_000, end=time.time()).write(Path(home))
         with open_store() as store:
+            store.settings.synthetic_mark.touch()
             run_import(store, files["events"], files["items"], files["users"])
             train_first_model(store, "--set", "epochs=12")  # a quick start matters more here
             curl = 'curl -H "Authorization: Bearer $TRANSREC_API_KEY"' if store.settings.api_key else "curl"

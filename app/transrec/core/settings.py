@@ -87,6 +87,11 @@ class Settings(BaseSettings):
             variable = f"TRANSREC_{str(problem['loc'][0]).upper()}"
             raise InvalidInput(f"{variable}: {problem['msg'].removeprefix('Value error, ')}.") from None
 
+    @property
+    def synthetic_mark(self) -> Path:
+        """A file whose presence says that the home's data is made up."""
+        return self.home / "synthetic"
+
     @model_validator(mode="after")
     def _keys_differ(self) -> Self:
         if self.api_key and self.api_key == self.admin_key:

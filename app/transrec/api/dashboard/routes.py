@@ -7,7 +7,7 @@ from fastapi import Query
 from fastapi.responses import FileResponse, HTMLResponse
 
 from transrec.api.access import Role
-from transrec.api.dependencies import StoreDep
+from transrec.api.dependencies import SettingsDep, StoreDep
 from transrec.api.routing import Router
 from transrec.core.errors import NotFound
 from transrec.core.ids import Id
@@ -42,6 +42,12 @@ async def read_file(name: str) -> FileResponse:
 def summarise(store: StoreDep) -> Summary:
     """How many events, users and items are stored, and the events over time."""
     return store.overview.summary()
+
+
+@data.get("/dashboard/synthetic")
+def is_synthetic(settings: SettingsDep) -> bool:
+    """Whether the data is made up, as that of `transrec demo` is."""
+    return settings.synthetic_mark.exists()
 
 
 @data.get("/dashboard/search")

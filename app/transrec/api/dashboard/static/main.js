@@ -1,6 +1,6 @@
 // Shows the page that the address names, once there is a key.
 
-import { hasKey, setKey } from "./api.js";
+import { get, hasKey, setKey } from "./api.js";
 import { field, fill, h } from "./dom.js";
 import { experiments } from "./experiments.js";
 import { explore } from "./explore.js";
@@ -34,7 +34,11 @@ async function show() {
   const { signal } = visit;
   main.ariaBusy = "true";
   try {
-    const content = await PAGES.get(name)(signal, new URLSearchParams(parameters));
+    const [content, synthetic] = await Promise.all([
+      PAGES.get(name)(signal, new URLSearchParams(parameters)),
+      get("dashboard/synthetic"),
+    ]);
+    document.querySelector("#synthetic").hidden = !synthetic;
     if (!signal.aborted) fill(main, content).focus({ preventScroll: true });
   } catch (error) {
     if (!signal.aborted)
