@@ -5,7 +5,9 @@ import os
 import signal
 import socket
 import subprocess
+import sys
 import time
+from contextlib import ExitStack
 
 import psutil
 import pytest
@@ -70,6 +72,12 @@ def test_workers_share_their_memory_and_one_that_dies_returns_with_the_live_mode
     first = workers()
     for memory in (worker.memory_full_info() for worker in first):
         assert memory.uss < memory.rss / 2
+    if sys.platform == "linux":
+        wait_for(lambda: all(any(one.status == "LISTEN" for one in worker.net_connections()) for worker in first))
+        with ExitStack() as opened:
+            for _ in range(64):
+                opened.enter_context(socket.create_connection(("127.0.0.1", service.port)))
+            wait_for(lambda: min(len(worker.net_connections()) for worker in first) > 10, 10)
     newer = train(store, "popular")
     for worker in first:
         worker.kill()

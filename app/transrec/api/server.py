@@ -1,4 +1,4 @@
-"""Runs the app under uvicorn, in this process or in several that share its socket."""
+"""Runs the app under uvicorn, in this process or in several that share its address."""
 
 import gc
 import multiprocessing
@@ -6,11 +6,12 @@ import os
 import signal
 import socket
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from tempfile import TemporaryDirectory
 from threading import Thread
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import structlog
 import uvicorn
@@ -29,16 +30,22 @@ if TYPE_CHECKING:
 SECONDS_TO_FINISH = 20
 
 
-def bind(host: str, port: int) -> socket.socket:
+def bind(host: str, port: int, shared: bool = False) -> socket.socket:
     """Claim the address. Until a server listens on it, connections are refused and not left waiting."""
     address = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET)
     address.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    if shared:
+        address.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)
     try:
         address.bind((host, port))
     except OSError as error:
         address.close()
-        raise InvalidInput(f"Cannot listen on {host}:{port}: {error.strerror}. Try another --port or --host.") from None
+        raise _taken(host, port, error) from None
     return address
+
+
+def _taken(host: str, port: int, error: OSError) -> InvalidInput:
+    return InvalidInput(f"Cannot listen on {host}:{port}: {error.strerror}. Try another --port or --host.")
 
 
 def url_of(address: socket.socket) -> str:
@@ -67,15 +74,43 @@ def run_server(address: socket.socket, workers: int) -> None:
         with suppress(KeyboardInterrupt):  # uvicorn passes the signal on once it has stopped
             uvicorn.Server(config).run([address])
         return
-    with TemporaryDirectory(prefix="transrec-metrics-") as metrics:
+    with TemporaryDirectory(prefix="transrec-metrics-") as metrics, _for_workers(address) as theirs:
         os.environ.update(PROMETHEUS_MULTIPROC_DIR=metrics, PYTHONSAFEPATH="1")
         # uvicorn would start each worker afresh. Forked from one process that has loaded the app, they share it.
         forking = uvicorn._subprocess.spawn = multiprocessing.get_context("forkserver")  # type: ignore[assignment]
         forking.set_forkserver_preload(["transrec.api.preload"])
-        supervisor = _Supervisor(config, sockets=[address])
+        supervisor = _Supervisor(config, sockets=[theirs])
         supervisor.run()
     if any(worker.exitcode == STARTUP_FAILURE for worker in supervisor.processes):
         raise TransrecError("A worker could not start. The log above has the cause.")
+
+
+class _OneEach(socket.socket):
+    """Sent to a worker, it becomes a socket of the worker's own at the same address."""
+
+    place: tuple[str, int]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _bind_in_worker, self.place
+
+
+def _for_workers(address: socket.socket) -> socket.socket:
+    """Linux deals connections evenly among sockets. From a shared one, the quickest worker takes nearly all."""
+    if sys.platform != "linux" or address.getsockopt(socket.SOL_SOCKET, socket.SO_ACCEPTCONN):
+        return address  # one that listens already may have connections waiting
+    theirs = _OneEach(socket.AF_UNIX)
+    theirs.place = host, port = address.getsockname()[:2]
+    try:
+        theirs.bind(f"\0transrec {host} {port}")  # or the workers of two servers that start together could mix
+    except OSError as error:
+        theirs.close()
+        raise _taken(host, port, error) from None
+    return theirs
+
+
+def _bind_in_worker(host: str, port: int) -> socket.socket:
+    with _failing_for_good():
+        return bind(host, port, shared=True)
 
 
 class _Supervisor(Multiprocess):
@@ -96,17 +131,28 @@ def _stop_with_parent() -> None:
 def load_app() -> "FastAPI":
     from transrec.api.app import create_app  # a supervisor of workers has no use for FAISS and Numba
 
-    app = create_app(Settings())
+    gc.disable()  # it would walk a large catalogue again and again as that is read
+    try:
+        app = create_app(Settings())
+    finally:
+        gc.enable()
     gc.freeze()  # or each full collection walks everything loaded so far, and requests wait
-    gc.set_threshold(10_000)  # so that the objects of requests under way are seldom walked
+    gc.set_threshold(2_000)  # so that the objects of requests under way are seldom walked, and no pass is long
     return app
 
 
 def _load_app_in_worker() -> "FastAPI":
-    configure_logs(Settings().log_level)
     Thread(target=_stop_with_parent, daemon=True).start()
-    try:
+    with _failing_for_good():
         return load_app()
+
+
+@contextmanager
+def _failing_for_good() -> Iterator[None]:
+    configure_logs(Settings().log_level)
+    try:
+        yield
     except Exception as error:
         structlog.get_logger().error(str(error), exc_info=not isinstance(error, TransrecError))
-        sys.exit(STARTUP_FAILURE)  # on any other status, uvicorn starts the worker again, for ever
+        # On any other status, uvicorn starts the worker again, for ever. While unpickling, `sys.exit` would give 1.
+        os._exit(STARTUP_FAILURE)

@@ -4,9 +4,8 @@ A step's code is then in the processor's caches for all but the first job, which
 """
 
 import asyncio
-from collections import deque
 from collections.abc import Generator, Sequence
-from itertools import starmap, zip_longest
+from itertools import zip_longest
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -19,13 +18,7 @@ AT_ONCE = 16
 
 def side_by_side(jobs: Sequence[Steps[T]]) -> list[T]:
     results: list[Any] = [None] * len(jobs)
-
-    def keeping(place: int, job: Steps[T]) -> Steps[None]:
-        results[place] = yield from job
-
-    kept = list(starmap(keeping, enumerate(jobs)))
-    for first in range(0, len(kept), AT_ONCE):
-        deque(zip_longest(*kept[first : first + AT_ONCE]), maxlen=0)
+    _in_turn([_keeping(job, results, place) for place, job in enumerate(jobs)])
     return results
 
 
@@ -49,7 +42,17 @@ class Lockstep:
 
     def _run_waiting(self) -> None:
         jobs, self._waiting = self._waiting, []
-        side_by_side(jobs)
+        _in_turn(jobs)
+
+
+def _in_turn(jobs: Sequence[Steps[None]]) -> None:
+    for first in range(0, len(jobs), AT_ONCE):
+        for _ in zip_longest(*jobs[first : first + AT_ONCE]):
+            pass
+
+
+def _keeping(job: Steps[T], results: list[T], place: int) -> Steps[None]:
+    results[place] = yield from job
 
 
 def _answering(job: Steps[T], answer: asyncio.Future[T]) -> Steps[None]:

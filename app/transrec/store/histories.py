@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import orjson
-from sqlalchemy import Select, func, select
+from sqlalchemy import Select, bindparam, func, select
 
 from transrec.core.arrays import Rows
 from transrec.core.attributes import Attributes
@@ -19,16 +19,23 @@ from transrec.store.tables import events, users
 _named = users.alias("named")
 
 
-def _of_accounts(*columns: Any) -> Select[Any]:
-    return (
-        select(_named.c.id, *columns)
-        .join_from(_named, users, users.c.key == func.coalesce(_named.c.account, _named.c.key))
-        .where(among(_named.c.id, "ids"))
-    )
+class _OfAccounts:
+    """A query for some users. One user has a statement of their own, which spares the database parsing a list."""
+
+    def __init__(self, *columns: Any) -> None:
+        query: Select[Any] = select(_named.c.id, *columns).join_from(
+            _named, users, users.c.key == func.coalesce(_named.c.account, _named.c.key)
+        )
+        self._one, self._several = query.where(_named.c.id == bindparam("id")), query.where(among(_named.c.id, "ids"))
+
+    def fetch(self, database: Database, user_ids: Sequence[str]) -> list[tuple[Any, ...]]:
+        if len(user_ids) == 1:
+            return database.fetch(self._one, id=user_ids[0])
+        return database.fetch(self._several, ids=as_json(user_ids))
 
 
-_VERSIONS = _of_accounts(users.c.version)
-_HISTORIES = _of_accounts(
+_VERSIONS = _OfAccounts(users.c.version)
+_HISTORIES = _OfAccounts(
     *users.c["id", "version", "since", "attributes"], records_of(users, events.c.user_key == users.c.key)
 )
 
@@ -56,14 +63,12 @@ class Histories:
         self._decoder = decoder
 
     def versions(self, user_ids: Sequence[str]) -> dict[str, int]:
-        return dict(self._database.fetch(_VERSIONS, ids=as_json(user_ids)))
+        return dict(_VERSIONS.fetch(self._database, user_ids))
 
     def read(self, user_ids: Sequence[str]) -> dict[str, StoredUser]:
         """Each user owns their arrays, so keeping one does not keep the batch."""
         found = {}
-        for asked, account, version, since, attributes, packed in self._database.fetch(
-            _HISTORIES, ids=as_json(user_ids)
-        ):
+        for asked, account, version, since, attributes, packed in _HISTORIES.fetch(self._database, user_ids):
             records = unpack(packed)
             history, arrivals = self._decoder.history(records), records["arrival"].astype(np.int64)
             found[asked] = StoredUser(account, version, since, attributes, history, arrivals)
