@@ -53,6 +53,37 @@ def test_pages_of_a_rearranged_list_have_no_repeat_and_no_gap(site, options):
     assert sorted(listed) == sorted(site.scores(user_id="u1", filter="year > 2021"))
 
 
+def test_an_edit_that_moves_items_across_a_bound_repeats_and_skips_none(site, monkeypatch):
+    monkeypatch.setattr(cursors, "ROOM", 144)
+    options = {"boost": "1000:featured"}
+    site.call("PATCH", "/items", json=[{"item_id": item, "attributes": {"featured": True}} for item in site.list(n=3)])
+    ranking = list(site.scores(user_id="u1", boost=["1000:featured"]))
+    reading = pages([site], n=100, **options)
+    listed = [item for _ in range(6) for item in ids(next(reading))]
+    moved = dict.fromkeys(ranking[-3:], True) | dict.fromkeys(ranking[:3], False)
+    site.call("PATCH", "/items", json=[{"item_id": item, "attributes": {"featured": moved[item]}} for item in moved])
+    listed += [item for page in reading for item in ids(page)]
+    assert sorted(listed) == sorted(ranking)
+    assert set(listed[600:603]) == set(ranking[-3:])
+
+
+@pytest.mark.parametrize(("moved", "n"), [(0, 1000), (30, 7), (300, 1000)])
+def test_a_bounded_cursor_serves_each_item_once_while_scores_move(moved, n):
+    random, size = np.random.default_rng(0), 40_000
+    scores, place, served = random.integers(5000, size=size).astype("f4"), Cursor(7, 1.5, 10, 9, size), np.zeros(size)
+    for count in [20_000, *[n] * 5, size]:
+        passed = place.passed(scores)
+        assert (passed == served).all()
+        ranked = np.flatnonzero(~passed)[np.argsort(-scores[~passed], kind="stable")]
+        served[ranked[:count]] += 1
+        if len(ranked) > count:
+            text = place.beyond(scores, passed, ranked[count:], int(ranked[count])).encode(b"key")
+            assert len(text) <= MAX_CURSOR_LENGTH
+            place = Cursor.decode(text, b"key")
+        scores[random.choice(size, moved)] = random.integers(5000, size=moved)
+    assert (served == 1).all()
+
+
 def test_the_last_full_page_has_no_cursor(site):
     assert [len(page["items"]) for page in pages([site], "nobody", n=len(catalogue()) // 2)] == [600, 600]
 

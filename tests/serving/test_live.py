@@ -85,6 +85,15 @@ def test_redis_shares_lists_and_never_changes_one(home, redis_server, configure,
 
 
 @RP3BETA
+def test_a_change_to_a_large_catalogue_holds_up_no_list_and_shows_within_a_second(site, monkeypatch):
+    monkeypatch.setattr("transrec.serving.recommender._LARGE_CATALOGUE", 0)
+    monkeypatch.setattr(live.Live, "notice_change", None)
+    site.call("PATCH", f"/items/{(hidden := site.list()[0])}", json={"hidden": True})
+    time.sleep(1)
+    assert hidden not in site.list()
+
+
+@RP3BETA
 def test_a_change_to_an_item_shows_on_another_replica_within_a_second(site, connect, settings):
     other = Site(connect(settings))
     hidden, changed, *_ = other.list(filter="year > 0")

@@ -52,13 +52,28 @@ def test_the_index_goes_by_size_and_searches_within_a_scope(size, recipe, step, 
     assert np.mean(kept) >= 0.98
 
 
+def test_an_inverted_file_brings_fewer_items_where_suggestions_need_the_depth(monkeypatch):
+    monkeypatch.setattr(indexing, "SCANNED_UP_TO", 4000)
+    monkeypatch.setattr(indexing, "_A_FLOAT", 100)
+    random = np.random.default_rng(0)
+    vectors, probes = random.normal(size=(5000, 8)).astype("f4"), random.normal(size=(50, 8)).astype("f4")
+    trial = trial_of(vectors, probes, lambda *pair: np.roll(nearest_rows(*pair), 2))
+    trial.suggested_at[:, :2] = 300  # the two farthest
+    index, whole, narrow = build_index(trial), Scope(np.ones(5000, bool)), Scope(np.arange(5000) % 4 == 0)
+    assert index.nearest < index.depth == 300
+    found = [Prefilter(index).nearest(probe, whole, NO_ROWS, 300, suggested=True) for probe in probes]
+    assert {len(rows) for rows in found} == {index.nearest}
+    assert np.mean([np.isin(top[2:], rows) for top, rows in zip(trial.best, found, strict=True)]) >= 0.98
+    assert len(Prefilter(index).nearest(probes[0], narrow, NO_ROWS, 300, suggested=True)) == 300
+
+
 def test_no_index_is_kept_where_nearness_misses_the_best():
     random = np.random.default_rng(0)
     vectors, probes = random.normal(size=(1500, 8)).astype("f4"), random.normal(size=(20, 8)).astype("f4")
     assert build_index(trial_of(vectors, probes, lambda *pair: nearest_rows(*pair)[::-1])) is None
 
 
-@pytest.mark.parametrize("size", [0, 7, 9000])
+@pytest.mark.parametrize("size", [0, 7, 9000, 90_000])
 def test_the_best_are_in_order_of_score_then_row(size):
     random = np.random.default_rng(0)
     rows, scores = random.permutation(size).astype(np.int32), random.integers(50, size=size).astype("f4")

@@ -5,12 +5,15 @@ from array import array
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import TypeGuard
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from scipy.sparse import csr_array, diags_array, safely_cast_index_arrays
 
-from transrec.core.arrays import Floats
+from transrec.core.arrays import Floats, Rows
 from transrec.core.attributes import Attributes, AttributeValue
 
 Pair = tuple[str, AttributeValue]
@@ -27,7 +30,7 @@ def band_edges(pairs: Iterable[Pair]) -> dict[str, list[float]]:
     """Cut each numeric attribute into bands that hold equally many of the values."""
     numbers = defaultdict(list)
     for name, value in pairs:
-        if isinstance(value, int | float) and not isinstance(value, bool):
+        if _is_number(value):
             numbers[name].append(float(value))
     cuts = np.arange(1, BANDS) / BANDS
     return {name: np.quantile(values, cuts, method="higher").tolist() for name, values in numbers.items()}
@@ -35,17 +38,49 @@ def band_edges(pairs: Iterable[Pair]) -> dict[str, list[float]]:
 
 def terms(name: str, value: AttributeValue, edges: Edges) -> list[str]:
     """What one attribute can share with another: its value, members or words, or a narrow and a wide band."""
-    if isinstance(value, bool):
-        found = [f"={value}"]
-    elif isinstance(value, int | float):
-        band = bisect_right(edges.get(name, ()), value)
-        found = [f"#{band}", f"##{band // 4}"]
-    elif isinstance(value, str):
-        words = _WORD.findall(value.casefold())[:WORDS_READ] if " " in value else []
-        found = [f"={value}", *(f"~{word}" for word in words)]
-    else:
-        found = [f"={member}" for member in value]
-    return [name + term for term in dict.fromkeys(found)]
+    if isinstance(value, str) and " " in value:
+        words = dict.fromkeys(_WORD.findall(value.casefold())[:WORDS_READ])
+        return [f"{name}={value}", *map(f"{name}~".__add__, words)]
+    if isinstance(value, str | bool):
+        return [f"{name}={value}"]
+    if isinstance(value, list):
+        return [f"{name}={member}" for member in dict.fromkeys(value)]
+    band = bisect_right(edges.get(name, ()), value)
+    return [f"{name}#{band}", f"{name}##{band // 4}"]
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """The terms of some pairs. Each is held as its 64-bit hash, which takes far less room and suits NumPy."""
+
+    hashes: Rows = field(default_factory=lambda: np.zeros(0, np.int64))  # pair by pair
+    lengths: Rows = field(default_factory=lambda: np.zeros(0, np.int32))
+    numeric: Rows = field(default_factory=lambda: np.zeros(0, np.int32))  # the pairs left unread, as their bands move
+
+    def extended(self, pairs: Sequence[Pair], count: int) -> "Reading":
+        """Of the first `count` of these pairs, which start with those read so far."""
+        return self._with(pairs, range(len(self.lengths), count), None)
+
+    def shares(self, pairs: Sequence[Pair], edges: Edges) -> tuple[Rows, Rows, Floats]:
+        """For each term of each pair: the pair, the term and its share. A long text counts no more than a short one."""
+        whole = self._with(pairs, self.numeric.tolist(), edges)
+        # As `repeat` would give, which holds the interpreter's lock meanwhile.
+        lines = whole.lengths.cumsum().searchsorted(np.arange(len(whole.hashes)), "right")
+        owners = np.concatenate((np.arange(len(self.lengths), dtype=np.int32), self.numeric))
+        return owners.take(lines), whole.hashes, whole.lengths.take(lines) ** -0.5
+
+    def _with(self, pairs: Sequence[Pair], places: Iterable[int], edges: Edges | None) -> "Reading":
+        hashes, lengths, numeric = array("q"), array("i"), array("i")
+        for place in places:
+            name, value = pairs[place]
+            if edges is None and _is_number(value):
+                numeric.append(place)
+                found = []
+            else:
+                found = terms(name, value, edges or {})
+            hashes.extend(map(hash, found))
+            lengths.append(len(found))
+        return Reading(*map(np.append, (self.hashes, self.lengths, self.numeric), (hashes, lengths, numeric)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,34 +88,41 @@ class Lexicon:
     """The terms that some rows share, each with its column and its weight."""
 
     edges: Edges
-    columns: dict[str, int]
+    hashes: Rows  # these two go by column
     weights: Floats
 
     def features(self, attributes: Sequence[Attributes]) -> csr_array:
         """Of rows that had no part in making the lexicon."""
-        return self._weighed(*_shares(*_as_pairs(attributes), self.edges))
+        pairs, holders, reading = _as_pairs(attributes)
+        owners, hashes, shares = reading.shares(pairs, self.edges)
+        columns = pc.index_in(hashes, pa.array(self.hashes)).fill_null(-1).to_numpy()
+        return self._weighed(holders, owners, columns, shares)
 
-    def _weighed(self, shares: csr_array, found: Sequence[str]) -> csr_array:
-        columns = np.array([self.columns.get(term, -1) for term in found], np.int32)
-        known = np.flatnonzero(columns >= 0)
-        weights = csr_array((self.weights[columns[known]], (known, columns[known])), (len(found), len(self.weights)))
-        matrix = shares @ weights
-        norms = np.sqrt(matrix.multiply(matrix).sum(axis=1))
-        matrix = csr_array(diags_array(1 / np.maximum(norms, 1e-12)) @ matrix, dtype=np.float32)
+    def _weighed(self, holders: csr_array, owners: Rows, columns: Rows, shares: Floats) -> csr_array:
+        owners, columns, shares = [values[columns >= 0] for values in (owners, columns, shares)]
+        entries = (shares * self.weights[columns]).astype(np.float32), (owners, columns)
+        matrix = holders @ csr_array(entries, (holders.shape[1], len(self.weights)))
+        squares = csr_array((np.square(matrix.data, dtype=np.float64), matrix.indices, matrix.indptr), matrix.shape)
+        norms = np.sqrt(squares @ np.ones(matrix.shape[1]))
+        matrix = diags_array((1 / np.maximum(norms, 1e-12)).astype(np.float32)) @ matrix
         matrix.sort_indices()
         matrix.indices, matrix.indptr = safely_cast_index_arrays(matrix)  # to int32, which halves them
         return matrix
 
 
-def term_matrix(pairs: Sequence[Pair], holders: csr_array) -> tuple[csr_array, Lexicon]:
+def term_matrix(pairs: Sequence[Pair], holders: csr_array, reading: Reading) -> tuple[csr_array, Lexicon]:
     """`feature_matrix` for attributes given as distinct (name, value) pairs, and which rows hold which."""
-    edges = band_edges(pairs[pair] for pair in np.flatnonzero(np.bincount(holders.indices)).tolist())
-    shares, found = _shares(pairs, holders, edges)
-    counts = np.bincount(shares.indices, minlength=len(found))
+    uses = np.ones(holders.shape[0], np.float32) @ holders
+    edges = band_edges(pairs[pair] for pair in reading.numeric[uses[reading.numeric] > 0].tolist())
+    owners, hashes, shares = reading.shares(pairs, edges)
+    numbered = pa.array(hashes).dictionary_encode()  # by first appearance, as hashes differ between processes
+    found, places = numbered.dictionary.to_numpy(), numbered.indices.to_numpy()
+    counts = np.bincount(places, uses[owners], len(found))
     shared = np.flatnonzero(counts > 1)
-    columns = {found[place]: column for column, place in enumerate(shared.tolist())}
-    lexicon = Lexicon(edges, columns, np.log1p(np.count_nonzero(np.diff(shares.indptr)) / counts[shared]))
-    return lexicon._weighed(shares, found), lexicon
+    columns, has_terms = np.full(len(found), -1, np.int32), np.zeros(len(uses), bool)
+    columns[shared], has_terms[owners] = np.arange(len(shared)), True
+    lexicon = Lexicon(edges, found[shared], np.log1p(np.count_nonzero(holders @ has_terms) / counts[shared]))
+    return lexicon._weighed(holders, owners, columns[places], shares), lexicon
 
 
 def feature_matrix(attributes: Sequence[Attributes]) -> csr_array:
@@ -88,19 +130,12 @@ def feature_matrix(attributes: Sequence[Attributes]) -> csr_array:
     return term_matrix(*_as_pairs(attributes))[0]
 
 
-def _as_pairs(attributes: Sequence[Attributes]) -> tuple[list[Pair], csr_array]:
+def _as_pairs(attributes: Sequence[Attributes]) -> tuple[list[Pair], csr_array, Reading]:
     pairs = [pair for one in attributes for pair in one.items()]
-    starts = np.cumsum([0, *map(len, attributes)])
-    return pairs, csr_array((np.ones(len(pairs)), np.arange(len(pairs)), starts), (len(attributes), len(pairs)))
+    starts, count = np.cumsum([0, *map(len, attributes)]), len(pairs)
+    holders = csr_array((np.ones(count, bool), np.arange(count), starts), (len(attributes), count))
+    return pairs, holders, Reading().extended(pairs, count)
 
 
-def _shares(pairs: Sequence[Pair], holders: csr_array, edges: Edges) -> tuple[csr_array, list[str]]:
-    """Rows by terms, and those terms. A long description counts no more than a short category does."""
-    columns: dict[str, int] = {}
-    flat, starts = array("i"), array("q", [0])
-    for pair in pairs:
-        flat.extend([columns.setdefault(term, len(columns)) for term in terms(*pair, edges)])
-        starts.append(len(flat))
-    lengths = np.diff(starts)
-    shares = np.repeat(np.maximum(lengths, 1) ** -0.5, lengths)
-    return holders @ csr_array((shares, np.array(flat), np.array(starts)), (len(pairs), len(columns))), list(columns)
+def _is_number(value: AttributeValue) -> TypeGuard[int | float]:
+    return isinstance(value, (int, float)) and not isinstance(value, bool)

@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from transrec.core.arrays import Floats, Mask, Rows
+from transrec.core.cutoff import cutoff
 from transrec.core.interest import DAY, STRENGTH
 
 SPANS = np.array([inf, 30 * DAY, 7 * DAY, 2 * DAY])
@@ -38,17 +39,26 @@ class Trends:
         ages = _ages(np.append(times, self.clock), since=self.clock)
         counts = np.zeros((max(len(self.counts), n_items, items.max(initial=-1) + 1), len(SPANS)))
         ages, passed = ages[:-1], ages[-1] if self.clock > -inf else 0.0
-        counts[: len(self.counts)] = self.counts * np.exp(-passed / SPANS)
-        strength = STRENGTH[interest]
+        np.multiply(self.counts, np.exp(-passed / SPANS), out=counts[: len(self.counts)])
+        strength = STRENGTH[interest].astype(np.float64)
         for column, span in enumerate(SPANS):
             weights = strength if span == inf else strength * np.nan_to_num(np.exp(-ages / span))
-            counts[:, column] += np.bincount(items, weights, len(counts))
+            np.add.at(counts[:, column], items, weights)
         return Trends(counts, clock)
+
+    def covering(self, n_items: int) -> "Trends":
+        """With a row for each of that many items. Those without events lead nothing, so what was worked out holds."""
+        if len(self.counts) >= n_items:
+            return self
+        more = ((0, n_items + n_items // 256 - len(self.counts)), (0, 0))  # and for the next few, which spares copies
+        wider = Trends(np.pad(self.counts, more), self.clock)
+        vars(wider).update(levels=np.pad(self.levels, more), leaders=self.leaders, _leaders_by=self._leaders_by)
+        return wider
 
     @cached_property
     def levels(self) -> Floats:
         """(items, spans), float32: the log of each count, which is what scorers weigh."""
-        return np.log1p(self.counts).astype(np.float32)
+        return np.log1p(self.counts, out=np.empty(self.counts.shape, np.float32))
 
     @cached_property
     def unheard_of(self) -> Mask:
@@ -58,24 +68,27 @@ class Trends:
     @cached_property
     def leaders(self) -> Rows:
         """The most wanted items, in order of their best place over any span."""
-        return _leading(self.counts)
+        return _leading(self.counts.T)
 
     def leaders_by(self, weights: Floats) -> Rows:
         """The same, by each of some weightings of the levels: (weightings, spans)."""
         key = weights.tobytes()
         if key not in self._leaders_by:
-            self._leaders_by[key] = _leading(self.levels @ weights.T)
+            self._leaders_by[key] = _leading(weights @ self.levels.T)
         return self._leaders_by[key]
 
 
-def _leading(scores: Floats) -> Rows:
-    """The rows that lead a column with a score above zero, in order of their best place."""
-    count = min(LEADERS, len(scores))
-    best = np.column_stack([np.argpartition(-column, count - 1)[:count] for column in scores.T])
-    scores = np.take_along_axis(scores, best, axis=0)
-    order = np.argsort(-scores, axis=0, kind="stable")
-    by_place = np.take_along_axis(best, order, axis=0)[np.take_along_axis(scores, order, axis=0) > 0]
+def _leading(lines: Floats) -> Rows:
+    """The places that lead a line of scores with one above zero, in order of their best rank."""
+    best = np.array([_best_places(line) for line in lines])
+    by_place = best.T[np.take_along_axis(lines, best, axis=1).T > 0]
     return by_place[np.sort(np.unique(by_place, return_index=True)[1])].astype(np.int32)
+
+
+def _best_places(scores: Floats) -> Rows:
+    """Best first. Ties go to the first, so that rows added at the end change nothing."""
+    places = np.flatnonzero(scores >= cutoff(scores, LEADERS)) if len(scores) > LEADERS else np.arange(len(scores))
+    return places[np.argsort(-scores[places], kind="stable")[:LEADERS]]
 
 
 def _ages(times: Floats, since: float) -> Floats:

@@ -34,12 +34,13 @@ class Alike(Taste):
         if self._described is not None:
             scores += self._described.take(rows, mode="clip") / self._sources
         if self._learned is not None:
-            cold, trained = self._view.cold.among(rows), rows.copy()
-            trained[cold] = 0
-            learned = self._learned(trained)
-            if len(cold):
-                learned[cold] = self._view.cold.borrow(rows[cold], self._learned)
-            scores += learned / self._sources
+            if len(cold := self._view.cold.among(rows)):
+                loan = self._view.cold.loan(rows, cold)
+                learned = self._learned(loan.trained)
+                learned[cold] = np.vecdot(learned.take(loan.lenders), loan.weights)
+            else:
+                learned = self._learned(rows)
+            scores += learned[: len(rows)] / self._sources
         return scores
 
     def candidates(self, scope: Scope, banned: Rows, count: int) -> Rows | None:
@@ -72,8 +73,8 @@ class Alike(Taste):
             return affinities.clip(-1).take
         vector = space.vectors[stand_in[0]]
         if stand_in != row:
-            neighbours, weights = view.cold.neighbours(row)
-            vector = weights[0] @ space.vectors[neighbours[0]]
+            loan = view.cold.loan(row, view.cold.among(row))
+            vector = loan.weights[0] @ space.vectors[loan.rows[loan.lenders[0]]]
         direction = vector / max(np.sqrt(vector @ vector), _TINY)
         self._probe = direction * space.typical_norm
         return lambda rows: np.vecdot(space.vectors.take(rows, axis=0), direction) / space.norms.take(rows)

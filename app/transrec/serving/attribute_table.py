@@ -2,14 +2,16 @@
 
 from array import array
 from collections import defaultdict
-from collections.abc import Hashable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain, islice
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from transrec.core.arrays import Floats, Mask, Rows
+from transrec.core.arrays import Floats, Rows
 from transrec.core.attributes import Attributes, AttributeValue
 from transrec.core.features import Pair
 from transrec.serving.sparse_rows import with_rows
@@ -56,21 +58,24 @@ class AttributeTable:
     """`pairs`, `numbers` and `named` only grow, and are shared with the tables that follow from this one."""
 
     pairs: list[Pair] = field(default_factory=list)
-    numbers: dict[Hashable, int] = field(default_factory=dict)  # each pair's place
+    numbers: dict[tuple[str, type, Any], int] = field(default_factory=dict)  # each pair's place
     named: dict[str, array] = field(default_factory=dict)  # the places of each attribute's pairs
     holders: csr_array = field(default_factory=lambda: csr_array((0, 0), dtype=bool))  # items by pairs
+    uses: Rows = field(default_factory=lambda: np.zeros(0, np.int64))  # how many items hold each pair
     _columns: dict[str, Column] = field(default_factory=dict)
 
     def updated(self, changes: Mapping[int, Attributes], size: int) -> "AttributeTable":
         """With those rows' attributes replaced. Only the newest table may be updated."""
-        added = [self._number(pair) for attributes in changes.values() for pair in attributes.items()]
-        starts = np.cumsum([0, *map(len, changes.values())], dtype=np.int32)
-        held = csr_array(
-            (np.ones(len(added), bool), np.array(added, np.int32), starts), (len(changes), len(self.pairs))
-        )
-        holders = with_rows(self.holders, np.fromiter(changes, np.int32, len(changes)), held, size)
-        table = AttributeTable(self.pairs, self.numbers, self.named, holders)
-        return table._compacted() if len(self.pairs) > 2 * np.count_nonzero(table._held) else table
+        rows = np.sort(np.fromiter(changes, np.int32, len(changes)))
+        given = [changes[row] for row in rows.tolist()]
+        added = self._numbered(chain.from_iterable(attributes.items() for attributes in given))
+        starts = np.cumsum([0, *map(len, given)], dtype=np.int32)
+        held = csr_array((np.ones(len(added), bool), added, starts), (len(changes), len(self.pairs)))
+        uses = np.bincount(added, minlength=len(self.pairs))
+        uses[: len(self.uses)] += self.uses
+        np.subtract.at(uses, self.holders[rows[rows < self.holders.shape[0]]].indices, 1)
+        table = AttributeTable(self.pairs, self.numbers, self.named, with_rows(self.holders, rows, held, size), uses)
+        return table._compacted() if len(self.pairs) > 2 * np.count_nonzero(uses) else table
 
     def of(self, row: int) -> Attributes:
         held = self.holders.indices[self.holders.indptr[row] : self.holders.indptr[row + 1]]
@@ -79,7 +84,7 @@ class AttributeTable:
     @cached_property
     def names(self) -> dict[str, Rows]:
         """Each attribute that an item has, with the places of its pairs."""
-        held = np.append(self._held, False)  # the last entry stands for the pairs of newer tables
+        held = np.append(self.uses > 0, False)  # the last entry stands for the pairs of newer tables
         # A slice is a copy, which another thread may not grow meanwhile.
         places = {name: np.frombuffer(some[:], np.int32) for name, some in list(self.named.items())}
         return {name: kept for name, some in places.items() if len(kept := some[held.take(some, mode="clip")])}
@@ -94,30 +99,24 @@ class AttributeTable:
             self._columns[name] = Column([self.pairs[number][1] for number in numbers.tolist()], codes)
         return self._columns[name]
 
-    @cached_property
-    def _held(self) -> Mask:
-        """Which pairs some item has."""
-        held = np.zeros(self.holders.shape[1], bool)
-        held[self.holders.indices] = True
-        return held
-
     def _compacted(self) -> "AttributeTable":
         """Without the pairs that no item has any more, such as old prices and stock counts."""
-        kept = np.flatnonzero(self._held)
-        table = AttributeTable(holders=self.holders[:, kept])
-        for number in kept.tolist():
-            table._number(self.pairs[number])
+        kept = np.flatnonzero(self.uses)
+        table = AttributeTable(holders=self.holders[:, kept], uses=self.uses[kept])
+        table._numbered(self.pairs[number] for number in kept.tolist())
         return table
 
-    def _number(self, pair: Pair) -> int:
-        number = self.numbers.setdefault(_identity(pair), len(self.pairs))
-        if number == len(self.pairs):
-            self.pairs.append(pair)
-            self.named.setdefault(pair[0], array("i")).append(number)
-        return number
-
-
-def _identity(pair: Pair) -> Hashable:
-    """Python holds True, 1 and 1.0 equal, and an attribute must come back as it was sent."""
-    name, value = pair
-    return (name, type(value).__name__, tuple(value) if isinstance(value, list) else value)
+    def _numbered(self, pairs: Iterable[Pair]) -> Rows:
+        """The place of each pair, after adding those that are new."""
+        numbers, known = self.numbers, len(self.pairs)
+        # Python holds True, 1 and 1.0 equal, and an attribute must come back as it was sent.
+        places = [
+            numbers.setdefault((name, type(value), tuple(value) if type(value) is list else value), len(numbers))
+            for name, value in pairs
+        ]
+        for name, kind, value in reversed(list(islice(reversed(numbers), len(numbers) - known))):
+            if name not in self.named:
+                self.named[name] = array("i")
+            self.pairs.append((name, list(value) if kind is list else value))
+            self.named[name].append(len(self.pairs) - 1)
+        return np.array(places, np.int32)

@@ -51,8 +51,8 @@ class BulkPrefilter(Prefilter):
             places = self._exact.search(np.array(probes, np.float32), self._count)[1]
             self._found = {probe.tobytes(): rows for probe, rows in zip(probes, self._rows[places], strict=True)}
 
-    def nearest(self, probe: Floats, scope: Scope, banned: Rows, depth: int) -> Rows | None:
+    def nearest(self, probe: Floats, scope: Scope, banned: Rows, depth: int, suggested: bool = False) -> Rows | None:
         found = self._found.get(probe.tobytes()) if scope is self._scope else None
         if found is not None and len(found := scope.admit(found, banned)) >= depth:
             return found[:depth]
-        return super().nearest(probe, scope, banned, depth)
+        return super().nearest(probe, scope, banned, depth, suggested)

@@ -25,6 +25,7 @@ class Index:
     recipe: str  # its FAISS factory string
     depth: int  # the candidates to take from each source for a list of TOP items
     recall: float  # the share of the exact top that those held in the trial
+    nearest: int | None = None  # how many of the index's own were needed for that, if fewer
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,7 @@
 """Choosing a model's index: the cheapest that keeps the best items of a trial."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from math import inf
 
 import faiss
@@ -15,6 +16,8 @@ SCANNED_UP_TO = 50_000
 _WIDTHS = (32, 64)
 _SHARES_PROBED = (64, 32, 16, 8, 4, 2, 1)
 _NEAR_EACH_PROBE = 100
+_SPARED = 0.001
+"""The share of the best items that an inverted file may give up in order to bring fewer candidates."""
 
 # Rough nanoseconds. They are set and not timed, so that the same model always gets the same index.
 _A_CODE, _A_FLOAT, _A_CANDIDATE = 0.025, 0.1, 600
@@ -33,12 +36,24 @@ def build_index(trial: Trial) -> Index | None:
         for share in shares:
             if cells := faiss.try_extract_index_ivf(index):
                 cells.nprobe = max(1, cells.nlist // share)
-            found_at = np.minimum(_places(index, trial), trial.suggested_at)
+            places = _places(index, trial)
+            found_at = np.minimum(places, trial.suggested_at)
             depth = next((depth for depth in DEPTHS if np.mean(found_at <= depth) >= needed), None)
             if depth and (cost := whole_scan / share + _A_CANDIDATE * depth) < least:
-                chosen = Index(faiss.serialize_index(index), recipe, depth, float(np.mean(found_at <= depth)))
+                recall = float(np.mean(found_at <= depth))
+                chosen = Index(faiss.serialize_index(index), recipe, depth, recall)
+                if cells:
+                    chosen = _trimmed(chosen, places, trial, max(needed, recall - _SPARED))
                 least = cost
     return chosen
+
+
+def _trimmed(index: Index, places: Floats, trial: Trial, needed: float) -> Index:
+    """Where the scorer's suggestions are what needs the depth, the index's farther items are not worth a score."""
+    for nearest in DEPTHS[: DEPTHS.index(index.depth)]:
+        if (recall := float(np.mean((places <= nearest) | (trial.suggested_at <= index.depth)))) >= needed:
+            return replace(index, nearest=nearest, recall=recall)
+    return index
 
 
 def _filled(recipe: str, trial: Trial, sample: Floats) -> faiss.Index:

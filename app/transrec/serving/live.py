@@ -37,7 +37,7 @@ SPARE_SECONDS = 60
 _SPARE_MODELS = 2
 _QUICKLY_COMPARED = 20_000
 """With up to this many attribute values in the catalogue, a request can wait for all items to be compared."""
-_SHORT_REST, _LONG_REST = 1, 20
+_SHORT_REST, _LONG_REST = 1, 100
 """Between two rebuilds, in times the length of the last."""
 _ITEMS_A_SECOND = 200_000
 
@@ -229,7 +229,7 @@ class Live:
         for model_id, view in self.views.items():
             if view.likeness.digest != catalogue.attributes_digest:
                 if self._likeness.digest != catalogue.attributes_digest:
-                    self._likeness = Likeness.of(catalogue)
+                    self._likeness = Likeness.of(catalogue, self._likeness)
                 cold = ColdItems(view.model, self._likeness)
                 with self._amending:
                     self._change(model_id, cold=cold.amended(self._catalogue))

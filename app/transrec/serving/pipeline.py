@@ -1,7 +1,6 @@
 """The one path of every list: history, candidates, exact scores, rules, page."""
 
 from collections.abc import Sequence
-from math import inf
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -56,6 +55,7 @@ class Listing:
         self._banned = self._find_banned()
         # Where the cursor has no room to name the items served, a page must be exactly the next of the ranking.
         self._bounded = not place.has_room_for(options.n)
+        self._beyond: Cursor | None = None
         self._members: list[Taste] = []
 
     def page(self) -> Steps[dict[str, Any]]:
@@ -83,9 +83,7 @@ class Listing:
         rows, listed_scores = ranked[:count], scores[:count]
         if arranged:
             rows, listed_scores = self._arrange(taste, members, rows, listed_scores)
-        following = None
-        if len(ranked) > n:
-            following = place.up_to(float(scores[n]), int(ranked[n])) if self._bounded else place.after(rows)
+        following = place.after(rows) if len(ranked) > n and not self._bounded else self._beyond
         return Choice(
             rows, listed_scores, "personal" if taste.personal and self._view.model_id else "popular", following
         )
@@ -148,17 +146,18 @@ class Listing:
         return rows, scores
 
     def _rank_exactly(self, taste: Taste, rows: Rows, count: int) -> tuple[Rows, Floats]:
+        rows = self._scope.admit(rows, self._banned)
         if not self._bounded:
-            rows = self._scope.admit(rows, self._banned)
             return best(rows, taste.scores(rows), count + 1)
         # A score's last bit can depend on the rows scored with it, and the bound needs the same on every page.
-        everything = np.arange(self._place.size, dtype=np.int32)
-        rows = self._scope.admit(rows, self._banned)
-        scores, (high, first) = taste.scores(everything)[rows], self._place.bound
-        if high < inf:
-            to_come = (scores < high) | ((scores == high) & (rows >= first))
-            rows, scores = rows[to_come], scores[to_come]
-        return best(rows, scores, count + 1)
+        scores = taste.scores(np.arange(self._place.size, dtype=np.int32))
+        passed = self._place.passed(scores)
+        rows = rows[~passed[rows]]
+        ranked, high = best(rows, scores[rows], count + 1)
+        if len(ranked) > count:
+            waiting = self._scope.admit(rows, ranked[:count])
+            self._beyond = self._place.beyond(scores, passed, waiting, int(ranked[count]))
+        return ranked, high
 
     def _arrange(self, taste: Taste, members: list[Taste], pool: Rows, scores: Floats) -> tuple[Rows, Floats]:
         view, n, diversity, one_per = self._view, self._options.n, self._options.diversity, self._subject.one_per
@@ -188,4 +187,5 @@ def warm_up(view: View) -> None:
     item_ids = tuple(view.catalogue.ids[row] for row in view.bestsellers[:1])
     for subject in (Subject(), Subject(items=item_ids), *([Subject("alike", items=item_ids)] if item_ids else [])):
         alone(Listing(view, subject, [], ListOptions(), first_place(view, [], 0)).page())
-    view.cold.neighbours(NO_ROWS)
+    nothing = np.empty(0, np.float32)
+    view.cold.loan(NO_ROWS, view.cold.among(NO_ROWS)).settle(nothing, nothing, view.trends.levels)

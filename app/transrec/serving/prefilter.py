@@ -19,7 +19,7 @@ _BANNED_SKIPPED = 500
 
 class Prefilter:
     def __init__(self, index: Index) -> None:
-        self._depth = index.depth
+        self._depth, self._nearest = index.depth, index.nearest or index.depth
         self._data = index.data  # FAISS reads the memory map in place, so workers share it
         try:
             reader = faiss.ZeroCopyIOReader(faiss.swig_ptr(index.data), index.data.size)
@@ -36,11 +36,17 @@ class Prefilter:
         """Whether a search beats scoring the whole scope."""
         return scope.count > max(8 * depth, _NARROW_SHARE * len(scope.mask))
 
-    def nearest(self, probe: Floats, scope: Scope, banned: Rows, depth: int) -> Rows | None:
-        """Rows among which are the `depth` nearest that are in the scope and not banned. None if it finds too few."""
+    def nearest(self, probe: Floats, scope: Scope, banned: Rows, depth: int, suggested: bool = False) -> Rows | None:
+        """Rows among which are the `depth` nearest that are in the scope and not banned. None if it finds too few.
+
+        Fewer may do where the scorer has `suggested` others, though the narrower the scope, the less those help.
+        """
+        count = depth
+        if suggested:
+            count = min(depth, depth * self._nearest * len(scope.mask) ** 2 // (self._depth * scope.count**2))
         if len(banned) > _BANNED_SKIPPED:
             scope, banned = scope.without(banned), banned[:0]
-        count = depth + len(banned)
+        count += len(banned)
         distances, rows = np.empty(count, np.float32), np.empty(count, np.int64)
         probe, pointer = np.ascontiguousarray(probe, np.float32), faiss.swig_ptr
         faiss.omp_set_num_threads(1)  # it is set for each thread, and one probe is too little to share out
@@ -58,6 +64,6 @@ class Prefilter:
         # The longer the list and the fewer the items in scope, the farther away the best of them lie.
         cells = int(self._cells.nprobe * max(1, depth / self._depth * len(scope.mask) / (scope.count + 1)) ** 0.5)
         while cells < self._cells.nlist:
-            yield faiss.SearchParametersIVF(nprobe=cells, **within)
+            yield faiss.SearchParametersIVF(nprobe=cells, **within) if within or cells != self._cells.nprobe else None
             cells *= 4
         yield faiss.SearchParametersIVF(nprobe=self._cells.nlist, **within)

@@ -67,8 +67,12 @@ class Recommender:
         return self._live.model_error
 
     def notice_change(self) -> None:
-        """Items were written. This process's next list reflects that at once, and not only within a second."""
-        self._live.notice_change()
+        """Items were written. This process's next list reflects that at once, and not only within a second.
+
+        Not so in a large catalogue, where every list would stand still while the change is taken in.
+        """
+        if len(self._live.views[self._live.model_id].catalogue) <= _LARGE_CATALOGUE:
+            self._live.notice_change()
 
     async def recommend(self, subject: Subject, options: ListOptions) -> Page:
         if len(subject.users) == 1:

@@ -16,8 +16,6 @@ from transrec.serving.view import View
 
 _GROUP_SCORES_AT_MOST = 1_000_000
 _SCANNED_FOR_NEWCOMERS, _SUGGESTED_FOR_EACH = 10_000, 20
-_UNPROVEN = 1
-"""In log-odds: the most that a new item loses to its neighbours for want of events."""
 
 
 class Taste(ABC):
@@ -61,15 +59,9 @@ class Personal(Taste):
         cold = self._view.cold.among(rows)
         if not len(cold):
             return self._trained_scores(rows)
-        trained, new = rows.copy(), rows[cold]
-        trained[cold] = 0
-        scores = self._trained_scores(trained)
-        # An item has its neighbours' appeal, and is taken for a little less popular until its own events say more.
-        change = np.maximum(self._popularity(new) - self._view.cold.borrow(new, self._popularity), -_UNPROVEN)
-        # A blend may weigh a count below zero, and having no events must not lift an item above its neighbours.
-        np.minimum(change, 0, out=change, where=self._view.trends.levels[new, 0] == 0)
-        scores[cold] = self._view.cold.borrow(new, self._trained_scores) + change
-        return scores
+        loan = self._view.cold.loan(rows, cold)
+        scores = self._trained_scores(loan.trained)
+        return loan.settle(scores, self._popularity(loan.rows), self._view.trends.levels)
 
     def candidates(self, scope: Scope, banned: Rows, count: int) -> Rows | None:
         prefilter, scorer = self._view.prefilter, self.scorer
@@ -81,7 +73,7 @@ class Personal(Taste):
         depth = prefilter.depth(count)
         if not prefilter.pays(scope, depth):
             return None
-        nearest = prefilter.nearest(scorer.probe(self.query), scope, banned, depth)
+        nearest = prefilter.nearest(scorer.probe(self.query), scope, banned, depth, True)
         if nearest is None:
             return None
         suggested = scorer.suggest(self.query, depth * len(scope.mask) // scope.count + len(banned))

@@ -2,12 +2,10 @@
 
 from threading import Lock
 
-import numpy as np
 from cachetools import LRUCache
 
 from transrec.core.trends import Trends
 from transrec.serving.model import Model
-from transrec.serving.selection import NO_ROWS
 from transrec.store.events import Events
 
 _POINTS_KEPT = 16
@@ -34,11 +32,6 @@ class TrendLine:
         with self._lock:
             self._points[reached] = trends
         return trends
-
-
-def covering(trends: Trends, size: int) -> Trends:
-    """The trends with a row for each of that many items."""
-    return trends if len(trends.counts) >= size else trends.after(NO_ROWS, np.empty(0), NO_ROWS, size)
 
 
 def _rows_charged(trends: Trends) -> int:

@@ -17,7 +17,7 @@ from transrec.serving.model import Model
 from transrec.serving.prefilter import Prefilter
 from transrec.serving.scorers.popularity import PopularityScorer
 from transrec.serving.selection import best
-from transrec.serving.trend_line import TrendLine, covering
+from transrec.serving.trend_line import TrendLine
 
 _BESTSELLERS = 2_000
 _RISING = 10
@@ -52,7 +52,7 @@ class View:
     def but(self, **changes: Any) -> Self:
         """A changed view, whose trends cover its catalogue."""
         size = len(changes.get("catalogue", self.catalogue))
-        changes["trends"] = covering(changes.get("trends", self.trends), size)
+        changes["trends"] = changes.get("trends", self.trends).covering(size)
         return replace(self, **changes)
 
     def prepared(self) -> Self:
@@ -86,11 +86,9 @@ class View:
 
     @cached_property
     def rising(self) -> Rows:
-        """The most popular of the items that the model has not trained on."""
-        wanted = self.catalogue.eligible.mask & ~self.trends.unheard_of[: len(self.catalogue)]
-        rows = np.flatnonzero(wanted).astype(np.int32)
-        rows = rows[self.cold.among(rows)]
-        return best(rows, self.model.popular.score(self.trends, rows), _RISING)[0]
+        """The first bestsellers that the model has not trained on."""
+        rows = self.bestsellers[self.cold.among(self.bestsellers)]
+        return rows[self.trends.counts[rows, 0] > 0][:_RISING]
 
     @cached_property
     def learned(self) -> bool:

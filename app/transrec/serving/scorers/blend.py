@@ -131,6 +131,7 @@ def _features(rows: Rows, translation: Floats, levels: Floats, table: Rows, item
         features[-1, j] = translation[j]
         for span in range(N_SPANS):
             features[span, j] = levels[row, span]
+    for j, row in enumerate(rows):  # apart, as its branches would keep the misses above from overlapping
         place = table[find(table, items, row)]
         for column in range(len(raw)):
             raw[column, j] = totals[place, column]
