@@ -45,13 +45,12 @@ class Load:
     cpu_us: float  # of the server's own processes, for each request
 
 
-def put_load(server: Server, calls: Iterable[Call], seconds: int, connections: int = 16, pause_ms: int = 0) -> Load:
-    """Make the calls in order, and again from the first. A connection pauses for about `pause_ms` before each."""
-    pausing = f"function delay() return math.random(0, {2 * pause_ms}) end" if pause_ms else ""
+def put_load(server: Server, calls: Iterable[Call], seconds: int, connections: int = 16) -> Load:
+    """Make the calls in order, and again from the first."""
     lines = (f"{call}\t\n" if isinstance(call, str) else f"{call[0]}\t{json.dumps(call[1])}\n" for call in calls)
     with TemporaryDirectory() as folder:
         script, listed = Path(folder, "load.lua"), Path(folder, "calls")
-        script.write_text(SCRIPT + pausing)
+        script.write_text(SCRIPT)
         listed.write_text("".join(lines))
         command = f"wrk -t1 -c{connections} -d{seconds}s --timeout 30s -s {script} http://127.0.0.1:{server.port}"
         before = _cpu_seconds(server)

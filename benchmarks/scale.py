@@ -8,16 +8,20 @@ import argparse
 import subprocess
 import sys
 import time
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from itertools import cycle
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from uuid import uuid4
 
 import numpy as np
 import psutil
 import pyarrow as pa
 
 from benchmarks.load import Call, processes, put_load
+from benchmarks.steady_load import steady_load
 from tests.servers import TRANSREC, Service, environment, wait_for
 from transrec.core.reports import Verdict
 from transrec.core.settings import Settings
@@ -28,6 +32,7 @@ from transrec.synthetic import generate_shop
 
 LONG_HISTORY = 100_000
 SECONDS_BETWEEN_SWAPS = 15
+RATE, LISTS_AN_EVENT, LISTS_AN_ITEM = 500, 25, 2_500
 
 
 def row(what: str, figure: str) -> None:
@@ -56,15 +61,42 @@ def read_into_page_cache(path: Path) -> None:
     subprocess.run(["cat", path], stdout=subprocess.DEVNULL, check=True)
 
 
-def paced(what: str, service: Service, lists: list[str], seconds: int) -> None:
-    load = put_load(service, lists, seconds, connections=50, pause_ms=94)
-    row(what, f"{load.rate:,.0f} a second, median {load.median_ms:.1f} ms, p99 {load.p99_ms:.1f} ms")
+def steady(what: str, service: Service, settings: Settings, lists: Iterator[str], size: argparse.Namespace) -> None:
+    """For users who were not asked before, so no cache answers. Each row adds to what the service does besides."""
+    random, count = np.random.default_rng(1), RATE * size.steady
+    for besides, events, items in (("alone", 0, 0), ("with events", 1, 0), ("with events and new items", 1, 1)):
+        calls = list[Call]()
+        for turn in range(count):
+            calls.append(next(lists))
+            if events and turn % LISTS_AN_EVENT == 0:
+                user, item = random.integers((size.users, size.items))
+                calls.append(("/events", {"user_id": f"u{user}", "item_id": f"i{item}"}))
+            if items and turn % LISTS_AN_ITEM == 0:
+                calls.append(("/items", [new_item()]))
+        took = steady_load(service, settings, calls, len(calls) / size.steady)
+        median, p99, worst = np.quantile(took[[isinstance(call, str) for call in calls]], [0.5, 0.99, 1])
+        row(f"{RATE} lists a second {besides}, {what}", f"median {median:.1f} ms, p99 {p99:.1f}, worst {worst:.0f}")
+
+
+def new_item() -> dict[str, object]:
+    return {"item_id": uuid4().hex, "attributes": {"title": "Travel kettle", "category": "Coffee", "price": 29.99}}
+
+
+def new_neighbours(service: Service) -> str:
+    times = []
+    for _ in range(9):
+        time.sleep(0.6)
+        service.http.post("/items", json=[item := new_item()]).raise_for_status()
+        began, similar = time.perf_counter(), f"/items/{item['item_id']}/similar"
+        wait_for(lambda similar=similar: service.http.get(similar).json()["source"] == "personal")
+        times.append(time.perf_counter() - began)
+    return f"median {np.median(times):.2f} s, worst {max(times):.2f} s"
 
 
 def long_history(service: Service, store: Store, items: int) -> str:
-    random = np.random.default_rng(0)
+    random, user = np.random.default_rng(0), uuid4().hex  # in a home that is kept, an earlier run's would grow
     events = {
-        "user_id": ["collector"] * LONG_HISTORY,
+        "user_id": [user] * LONG_HISTORY,
         "item_id": [f"i{row}" for row in random.integers(items // 2, size=LONG_HISTORY)],
         "timestamp": pa.array(1_700_000_000 + np.arange(LONG_HISTORY), pa.timestamp("s", "UTC")),
     }
@@ -72,9 +104,9 @@ def long_history(service: Service, store: Store, items: int) -> str:
     time.sleep(2)
     times = []
     for turn in range(11):
-        service.http.post("/events", json={"user_id": "collector", "item_id": f"i{turn}"}).raise_for_status()
+        service.http.post("/events", json={"user_id": user, "item_id": f"i{turn}"}).raise_for_status()
         times.append(
-            1000 * service.http.get("/users/collector/recommendations").raise_for_status().elapsed.total_seconds()
+            1000 * service.http.get(f"/users/{user}/recommendations").raise_for_status().elapsed.total_seconds()
         )
     return f"median {np.median(times):.0f} ms, worst {max(times):.0f} ms"
 
@@ -113,6 +145,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     for name, default in (("events", 2_000_000), ("users", 50_000), ("items", 20_000), ("seconds", 10), ("soak", 60)):
         parser.add_argument(f"--{name}", type=int, default=default)
+    parser.add_argument("--steady", type=int, default=20, help="the seconds of each run at a steady rate")
     parser.add_argument("--minutes", type=float, default=3, help="the training budget")
     parser.add_argument("--algorithm", default="hybrid")
     parser.add_argument("--home", type=Path, help="keep the store and the model here, and use them if they exist")
@@ -120,7 +153,7 @@ def main() -> None:
 
     print(f"| {size.events:,} events, {size.users:,} users, {size.items:,} items | |\n| --- | --- |")
     with TemporaryDirectory() as scratch:
-        settings = Settings(home=size.home or Path(scratch, "home"))
+        settings = Settings(home=size.home or Path(scratch, "home"), admin_key=uuid4().hex)
         if not (settings.home / "models").exists():
             files = generate_shop(size.users, size.items, size.events).write(Path(scratch))
             row(
@@ -138,13 +171,14 @@ def main() -> None:
                 else "none",
             )
             lists = [
-                f"/users/u{user}/recommendations" for user in np.random.default_rng(0).permutation(size.users)[:50_000]
+                f"/users/u{user}/recommendations" for user in np.random.default_rng(0).permutation(size.users)[:100_000]
             ]
             with Service(settings, "--workers", 2) as service:
                 read_into_page_cache(settings.home / "transrec.db")
                 put_load(service, lists[::-1], size.seconds)
-                paced("Lists, paced, two workers", service, lists, 2 * size.seconds)
                 row("Memory, two workers", f"{megabytes(processes(service)):,.0f} MB")
+                steady("two workers", service, settings, cycle(lists), size)
+                row("Memory after those edits, two workers", f"{megabytes(processes(service)):,.0f} MB")
             began = time.perf_counter()
             with Service(settings) as service:
                 row("Start-up", f"{time.perf_counter() - began:.1f} s")
@@ -152,7 +186,9 @@ def main() -> None:
                 load = put_load(service, lists[::-1], size.seconds)
                 row("Lists, as fast as it goes", f"{load.rate:,.0f} a second, {load.cpu_us:.0f} µs of CPU each")
                 row("Memory, one worker", f"{megabytes(processes(service)):,.0f} MB")
-                paced("Lists, paced, one worker", service, lists, 2 * size.seconds)
+                steady("one worker", service, settings, cycle(lists), size)
+                row("Memory after those edits, one worker", f"{megabytes(processes(service)):,.0f} MB")
+                row("A new item's neighbours", new_neighbours(service))
                 row(
                     f"A user with {LONG_HISTORY:,} events, after each new one", long_history(service, store, size.items)
                 )
