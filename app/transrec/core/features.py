@@ -115,7 +115,8 @@ def term_matrix(pairs: Sequence[Pair], holders: csr_array, reading: Reading) -> 
     uses = np.ones(holders.shape[0], np.float32) @ holders
     edges = band_edges(pairs[pair] for pair in reading.numeric[uses[reading.numeric] > 0].tolist())
     owners, hashes, shares = reading.shares(pairs, edges)
-    numbered = pa.array(hashes).dictionary_encode()  # by first appearance, as hashes differ between processes
+    # By first appearance, as hashes differ between processes. Arrow's own pool would keep the memory.
+    numbered = pc.dictionary_encode(hashes, memory_pool=pa.system_memory_pool())
     found, places = numbered.dictionary.to_numpy(), numbered.indices.to_numpy()
     counts = np.bincount(places, uses[owners], len(found))
     shared = np.flatnonzero(counts > 1)

@@ -39,7 +39,8 @@ _QUICKLY_COMPARED = 20_000
 """With up to this many attribute values in the catalogue, a request can wait for all items to be compared."""
 _SHORT_REST, _LONG_REST = 1, 100
 """Between two rebuilds, in times the length of the last."""
-_ITEMS_A_SECOND = 200_000
+_ITEMS_A_SECOND, _LONGEST_TREND_PAUSE = 50_000, 30
+"""New trends take a pass over all items, which at this pace fills under a hundredth of the time."""
 
 log = structlog.get_logger()
 
@@ -244,7 +245,7 @@ class Live:
     def _follow_trends(self) -> None:
         if monotonic() < self._trends_due:
             return
-        self._trends_due = monotonic() + len(self._catalogue) / _ITEMS_A_SECOND
+        self._trends_due = monotonic() + min(len(self._catalogue) / _ITEMS_A_SECOND, _LONGEST_TREND_PAUSE)
         arrival = self._store.events.last_arrival()
         # While events pour in, replicas count them in the same steps, so that they can share cached lists.
         step = 1 if arrival == self._last_arrival else 2 ** (arrival // 10_000).bit_length()
