@@ -26,7 +26,7 @@ class Protocol(HttpToolsProtocol):
 
 
 class _Gathering:
-    """Sends head and body together where one turn of the loop writes both, which saves a packet and a wake-up."""
+    """Sends what one turn of the loop writes together. Apart, head and body cost a packet and a wake-up each."""
 
     def __init__(self, transport: Transport) -> None:
         self._transport, self._soon = transport, get_running_loop().call_soon
@@ -37,11 +37,9 @@ class _Gathering:
         return getattr(self._transport, name)
 
     def write(self, data: bytes) -> None:
-        self._parts.append(data)
-        if len(self._parts) > 1:  # the body, which should not wait for the next turn's lists
-            self.flush()
-        else:
+        if not self._parts:
             self._soon(self.flush)
+        self._parts.append(data)
 
     def close(self) -> None:
         self.flush()
