@@ -1,6 +1,6 @@
 """An epoch of TransRec over a synthetic log on a GPU: plain eager PyTorch against the path that training takes.
 
-Both train the same model on the same batches, with r in the score throughout, and are then measured on the same
+All train the same model on batches of one size, and are then measured on the same
 held-out events. A timed epoch includes its shuffle, and leaves out compiling.
 """
 
@@ -19,7 +19,8 @@ from transrec_trainer.neural.transrec.plan import Plan
 from transrec_trainer.neural.transrec.schedule import run_steps
 from transrec_trainer.neural.transrec.step import Acceleration
 
-PATHS = {"eager float32": Acceleration(), "bf16, fused, CUDA graphs": Acceleration(True, True, True)}
+EAGER, UNCOMPILED, COMPILED = Acceleration(), Acceleration(True, False, True), Acceleration(True, True, True)
+PATHS = {EAGER: "eager float32", UNCOMPILED: "bf16, Triton, CUDA graphs", COMPILED: "the same, compiled"}
 
 
 def main():
@@ -33,21 +34,21 @@ def main():
     holdout = hold_out(shop.interactions())
     plan = Plan.of(holdout.train, "cuda")
     print(f"{torch.cuda.get_device_name()}, torch {torch.__version__}, {len(holdout.train):,} events, {plan}\n")
-    print("| Path | First step, s | Epoch, s | Last loss | nDCG@10 |\n| --- | --- | --- | --- | --- |")
-    for name, acceleration in PATHS.items():
+    print("| Path | Steps with r | First steps, s | Epoch, s | Last loss | nDCG@10 |\n" + "| --- " * 6 + "|")
+    for acceleration, memory_share in ((COMPILED, 1), (COMPILED, plan.memory_share), (UNCOMPILED, 1), (EAGER, 1)):
         fitting, losses = Fitting(holdout.train, plan, "cuda", seed=0), []
-        if not acceleration.compile:
+        if acceleration == EAGER:
             fitting.network.loss = plain_loss
         step, started = fitting.step(acceleration), time.perf_counter()
-        step(0.0, with_memory=True)
+        for with_memory in {True, memory_share == 1}:
+            step(0.0, with_memory)
         step.mean_loss()
         ready = time.perf_counter()
-        run_steps(step, 1, plan.learning_rate, 1, math.inf, lambda done, loss, losses=losses: losses.append(loss))
+        run_steps(step, 1, plan.learning_rate, memory_share, math.inf, lambda _, loss, kept=losses: kept.append(loss))
         seconds = time.perf_counter() - ready
         quality = rank(fitting.scorer(), holdout, holdout.testing[: size.requests]).mean()
-        print(
-            f"| {name} | {ready - started:.1f} | {seconds:.2f} | {losses[-1]:.3f} | {100 * quality:.2f} |", flush=True
-        )
+        figures = f"{memory_share:.0%} | {ready - started:.1f} | {seconds:.2f} | {losses[-1]:.3f} | {100 * quality:.2f}"
+        print(f"| {PATHS[acceleration]} | {figures} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 import torch
+from torch.utils._pytree import tree_map_only
 
 from transrec.synthetic import generate_shop
 from transrec_trainer.neural.transrec.candidates import NEVER, Sampler
@@ -80,10 +81,11 @@ def test_the_scan_and_its_gradients_equal_a_loop():
 
 
 def check_triton_kernels(device):
+    from transrec_trainer.neural.transrec.gpu_loss import gpu_loss
     from transrec_trainer.neural.transrec.relations_triton import PLACES, fused_relations
     from transrec_trainer.neural.transrec.scan_triton import scan_rows
 
-    rows, places, slots, columns = (1, PLACES, 5, 70) if device == "cpu" else (3, ROW_LENGTH, 8, 700)
+    rows, places, slots, columns = (1, PLACES, 3, 70) if device == "cpu" else (3, ROW_LENGTH, 8, 700)
     shapes = (rows, places, slots, columns), (rows, slots, columns), (rows, places, slots), (slots, slots)
     *inputs, root = (torch.randn(shape, device=device, requires_grad=True) for shape in shapes)
     inputs.append(root @ root.T)
@@ -93,6 +95,10 @@ def check_triton_kernels(device):
         for relations in (fused_relations, plain_relations)
     ]
     assert_same(*results)
+    # The interpreter would take minutes over the memory's kernel at this size, and 20 slots go past it.
+    for slots in (0, 20) if device == "cpu" else (0, 2, 8, 20):
+        case = (*tree_map_only(torch.Tensor, lambda tensor: tensor.to(device), problem(slots=slots)), slots > 0)
+        assert_same(loss_and_gradients(gpu_loss, *case), loss_and_gradients(plain_loss, *case))
     a, b = torch.rand(2, 2, 8, 20).unbind()
     for reverse in (False, True):
         assert_same([scan_rows(a.to(device), b.to(device), reverse).cpu()], [scan(a, b, reverse)])

@@ -18,7 +18,7 @@ def cpu_loss(parts: Products, candidates: Candidates, weights: Tensor) -> Tensor
     """It must be the root of the backward pass: its gradients are not scaled again."""
     rows, places, columns = parts.pq.shape
     no_slots = torch.empty(rows, places, 0, columns), torch.empty(rows, 0, columns), torch.empty(rows, places, 0)
-    lram = (*no_slots, torch.empty(0, 0)) if parts.attention is None else parts[2:]
+    lram = (*no_slots, torch.empty(0, 0)) if parts.memory is None else parts.memory
     return _Fused.apply(candidates, weights, parts.pq, parts.own, *lram)
 
 

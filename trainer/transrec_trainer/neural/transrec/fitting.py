@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import torch
@@ -20,7 +19,6 @@ from transrec_trainer.neural.transrec.candidates import Sampler
 from transrec_trainer.neural.transrec.cpu_loss import cpu_loss
 from transrec_trainer.neural.transrec.examples import Examples
 from transrec_trainer.neural.transrec.item_table import ItemTable
-from transrec_trainer.neural.transrec.loss import plain_loss
 from transrec_trainer.neural.transrec.network import Loss, Network, Shape
 from transrec_trainer.neural.transrec.plan import Plan
 from transrec_trainer.neural.transrec.schedule import run_steps
@@ -48,7 +46,7 @@ class Fitting:
         shape = Shape(plan.width, plan.sums, plan.hidden, plan.slots, terms, log.timed)
         if start:
             shape = replace(weights.shape_of(start[0]), context_terms=terms, ordered=log.timed)
-        self.network = Network(shape, plan.dropout, cpu_loss if place.type == "cpu" else _cuda_loss(shape.slots))
+        self.network = Network(shape, plan.dropout, cpu_loss if place.type == "cpu" else _cuda_loss())
         if start:
             scorer, ids = start
             weights.load(self.network, scorer, self._vocabulary)
@@ -78,11 +76,10 @@ class Fitting:
         return weights.to_scorer(self.network, self._table.vectors(), self._counts, self._vocabulary, gaps)
 
 
-def _cuda_loss(slots: int) -> Loss:
-    from transrec_trainer.neural.transrec import relations_triton  # only CUDA builds bring Triton
+def _cuda_loss() -> Loss:
+    from transrec_trainer.neural.transrec.gpu_loss import gpu_loss  # only CUDA builds of torch bring Triton
 
-    fits = slots <= relations_triton.MOST_SLOTS
-    return partial(plain_loss, relations=relations_triton.fused_relations) if fits else plain_loss
+    return gpu_loss
 
 
 def _own_device(device: str) -> torch.device:

@@ -1,6 +1,5 @@
 """The softmax loss over each row's candidates, as plain torch."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
@@ -12,15 +11,21 @@ REPEAT_WEIGHT = 0.3
 """How much a target counts if the user has seen it: most lists leave such items out."""
 
 
+class Memory(NamedTuple):
+    """The matrix products that say what r adds to every candidate's score."""
+
+    attention: Tensor  # (rows, places, slots, columns), as logits
+    mq: Tensor  # (rows, slots, columns)
+    mp: Tensor  # (rows, places, slots)
+    overlaps: Tensor  # MMᵀ
+
+
 class Products(NamedTuple):
-    """The matrix products that make up every candidate's score. Without the memory, only the first two."""
+    """The matrix products that make up every candidate's score."""
 
     pq: Tensor  # (rows, places, columns)
     own: Tensor  # (rows, columns): −½‖q‖², and the sampling correction
-    attention: Tensor | None = None  # (rows, places, slots, columns), as logits
-    mq: Tensor | None = None  # (rows, slots, columns)
-    mp: Tensor | None = None  # (rows, places, slots)
-    overlaps: Tensor | None = None  # MMᵀ
+    memory: Memory | None = None
 
 
 def products(p: Tensor, q: Tensor, corrections: Tensor, lram: tuple[Tensor, Tensor] | None) -> Products:
@@ -30,7 +35,7 @@ def products(p: Tensor, q: Tensor, corrections: Tensor, lram: tuple[Tensor, Tens
         return Products(pq, own)
     keys, memory = lram
     attention = ((p[:, :, None] * keys).flatten(1, 2) @ q.mT).unflatten(1, (-1, len(keys)))
-    return Products(pq, own, attention, memory @ q.mT, p @ memory.T, memory @ memory.T)
+    return Products(pq, own, Memory(attention, memory @ q.mT, p @ memory.T, memory @ memory.T))
 
 
 def plain_relations(attention: Tensor, mq: Tensor, mp: Tensor, overlaps: Tensor) -> Tensor:
@@ -39,13 +44,11 @@ def plain_relations(attention: Tensor, mq: Tensor, mp: Tensor, overlaps: Tensor)
     return (a * (mq[:, None] - mp[..., None] - 0.5 * (overlaps @ a))).sum(dim=2)
 
 
-def plain_loss(
-    parts: Products, candidates: Candidates, weights: Tensor, relations: Callable[..., Tensor] = plain_relations
-) -> Tensor:
+def plain_loss(parts: Products, candidates: Candidates, weights: Tensor) -> Tensor:
     """The weighted sum of the examples' cross-entropies. Each candidate has its own r."""
     scores = parts.pq + parts.own[:, None]
-    if parts.attention is not None:
-        scores = scores + relations(*parts[2:])
+    if parts.memory is not None:
+        scores = scores + plain_relations(*parts.memory)
     labels = candidates.labels[..., None]
     seen = _seen(candidates, scores.shape[1])
     is_target = labels == torch.arange(scores.shape[2], device=scores.device)
