@@ -22,6 +22,8 @@ class Driver(Protocol):
 
     def insert(self, connection: Any, table: Table, rows: pa.Table) -> None: ...
 
+    def update(self, connection: Any, table: Table, rows: pa.Table) -> None: ...
+
     def refresh_statistics(self, connection: Connection) -> None:
         """After a bulk load, so that queries are planned for the tables' new sizes."""
 

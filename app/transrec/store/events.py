@@ -6,38 +6,29 @@ from datetime import timedelta
 from itertools import accumulate, pairwise
 from typing import Any
 
+import numpy as np
 import orjson
 import pyarrow as pa
-from sqlalchemy import (
-    BigInteger,
-    ColumnElement,
-    LargeBinary,
-    Row,
-    Select,
-    bindparam,
-    delete,
-    exists,
-    literal,
-    select,
-    tuple_,
-)
+from sqlalchemy import Row, Select, bindparam, delete, exists, or_, select
 
+from transrec.core.arrays import Mask
 from transrec.core.errors import InvalidInput
 from transrec.core.events import EPOCH, Added, Event, EventPage
 from transrec.core.history import History
 from transrec.core.interactions import Interactions
+from transrec.store.chunks import HISTORY, owned, replace, whole
 from transrec.store.database import Database
 from transrec.store.erasures import now
 from transrec.store.ingest import Outcome, batch_of, ingest
 from transrec.store.interactions import read_interactions
 from transrec.store.ledger import writing
-from transrec.store.records import Decoder, unpack
-from transrec.store.sql import among, as_json, joined_bytes
-from transrec.store.tables import UNTIMED, counters, events, named_events, users
-from transrec.store.users import account_of
+from transrec.store.records import Decoder, Records, in_order, microseconds, unpack
+from transrec.store.sql import among, as_json, joined_bytes, no_bytes
+from transrec.store.tables import UNTIMED, chunks, counters, events, named_events, users
+from transrec.store.users import account_of, delete_events
 
 _USERS_EXPIRED_AT_ONCE = 2_000
-_CURSOR = struct.Struct(">q8s")
+_CURSOR = struct.Struct(">qQ")
 
 _COUNTS = select(counters.c.arrival, counters.c.events, counters.c.users)
 _newer = (
@@ -48,12 +39,20 @@ _newer = (
 )
 _NEWER: Select[Any] = select(joined_bytes(_newer.c.record))
 
-
+_MAY_EXPIRE = select(users.c.key, *HISTORY).where(
+    users.c.key.between(bindparam("first"), bindparam("last")),
+    or_(
+        users.c.recent != no_bytes(),
+        exists().where(
+            chunks.c.user_key == users.c.key, chunks.c.latest > UNTIMED, chunks.c.earliest < bindparam("oldest")
+        ),
+    ),
+)
 _merged = users.alias("merged")
 _FORGET_EMPTY_USERS = delete(users).where(
     among(users.c.key, "keys"),
     users.c.attributes == "{}",
-    ~exists().where(events.c.user_key == users.c.key),
+    ~exists().where(chunks.c.user_key == users.c.key),
     ~exists().where(_merged.c.account == users.c.key),
 )
 
@@ -89,13 +88,11 @@ class Events:
     def of_user(self, user_id: str, n: int, cursor: str | None = None) -> EventPage:
         """Newest first."""
         with self._database.snapshot() as connection:
-            place = tuple_(events.c.time, events.c.record)
-            page = select(events.c.arrival).where(events.c.user_key == account_of(connection, user_id).key)
+            history = select(*HISTORY).select_from(users).where(users.c.key == account_of(connection, user_id).key)
+            records = in_order(unpack(*connection.execute(history).one()))
             if cursor is not None:
-                page = page.where(place < tuple_(*_place_of(cursor)))
-            arrivals = connection.scalars(
-                page.order_by(events.c.time.desc(), events.c.record.desc()).limit(n + 1)
-            ).all()
+                records = records[_before(cursor, records)]
+            arrivals = records["arrival"][::-1][: n + 1].tolist()
             named = select(named_events).where(named_events.c.arrival.in_(arrivals[:n]))
             row_of = {row.arrival: row for row in connection.execute(named)}
         rows = [row_of[arrival] for arrival in arrivals[:n]]
@@ -119,21 +116,19 @@ class Events:
         """
         if (oldest := self.oldest_kept()) is None:
             return 0
-        old = (events.c.time > UNTIMED) & (events.c.time < oldest)
         expired = 0
         for first in range(0, self._database.fetch(_COUNTS)[0][2], _USERS_EXPIRED_AT_ONCE):
             with self._database.snapshot() as connection:
-                span = users.c.key.between(first, first + _USERS_EXPIRED_AT_ONCE - 1)
-                due = select(users.c.key).where(span, exists().where(events.c.user_key == users.c.key, old))
-                keys = connection.scalars(due).all()
-            if keys:
+                span = {"first": first, "last": first + _USERS_EXPIRED_AT_ONCE - 1, "oldest": oldest}
+                owners, records = owned(connection.execute(_MAY_EXPIRE, span).all())
+            if keys := np.unique(owners[_older(records, oldest)]).tolist():
                 with writing(self._database) as ledger:
-                    theirs = delete(events).where(among(events.c.user_key, "keys"), old)
-                    count = ledger.connection.execute(theirs, {"keys": as_json(keys)}).rowcount
-                    ledger.counts["events"] -= count
-                    ledger.touch(keys)
+                    owners, records = whole(ledger, keys)
+                    old = _older(records, oldest)
+                    delete_events(ledger, records[old])
+                    replace(ledger, keys, owners[~old], records[~old])
                     ledger.connection.execute(_FORGET_EMPTY_USERS, {"keys": as_json(keys)})
-                expired += count
+                expired += int(old.sum())
         return expired
 
     def _ingest(self, batch: pa.Table) -> bytes:
@@ -151,16 +146,21 @@ def _event(row: Row[Any]) -> Event:
 
 
 def _cursor(last: Row[Any]) -> str:
-    return _CURSOR.pack(UNTIMED if last.time is None else last.time, last.arrival.to_bytes(8)).hex()
+    return _CURSOR.pack(UNTIMED if last.time is None else last.time, last.arrival).hex()
 
 
-def _place_of(cursor: str) -> tuple[ColumnElement[int], ColumnElement[bytes]]:
-    """A time, and the start of a record."""
+def _before(cursor: str, records: Records) -> Mask:
     try:
         time, arrival = _CURSOR.unpack(bytes.fromhex(cursor))
     except (ValueError, struct.error):
         raise InvalidInput("cursor: not one of this route's. Send a next_cursor as it came.") from None
-    return literal(time, BigInteger), literal(arrival, LargeBinary)
+    times = microseconds(records)
+    return (times < time) | (times == time) & (records["arrival"] < arrival)
+
+
+def _older(records: Records, oldest_kept: int) -> Mask:
+    times = microseconds(records)
+    return (times > UNTIMED) & (times < oldest_kept)
 
 
 def _tally(outcomes: bytes) -> Added:

@@ -11,10 +11,11 @@ from sqlalchemy import Select, func, select
 from transrec.core.arrays import Rows
 from transrec.core.attributes import Attributes
 from transrec.core.history import History
+from transrec.store.chunks import HISTORY
 from transrec.store.database import Database
-from transrec.store.records import Decoder, records_of, unpack
+from transrec.store.records import Decoder, in_order, unpack
 from transrec.store.sql import among, as_json
-from transrec.store.tables import events, users
+from transrec.store.tables import users
 
 _named = users.alias("named")
 
@@ -28,9 +29,7 @@ def _of_accounts(*columns: Any) -> Select[Any]:
 
 
 _VERSIONS = _of_accounts(users.c.version)
-_HISTORIES = _of_accounts(
-    *users.c["id", "version", "since", "attributes"], records_of(users, events.c.user_key == users.c.key)
-)
+_HISTORIES = _of_accounts(*users.c["id", "version", "since", "attributes"], *HISTORY)
 
 
 @dataclass(slots=True)
@@ -61,10 +60,10 @@ class Histories:
     def read(self, user_ids: Sequence[str]) -> dict[str, StoredUser]:
         """Each user owns their arrays, so keeping one does not keep the batch."""
         found = {}
-        for asked, account, version, since, attributes, packed in self._database.fetch(
+        for asked, account, version, since, attributes, *packed in self._database.fetch(
             _HISTORIES, ids=as_json(user_ids)
         ):
-            records = unpack(packed)
+            records = in_order(unpack(*packed))
             history, arrivals = self._decoder.history(records), records["arrival"].astype(np.int64)
             found[asked] = StoredUser(account, version, since, attributes, history, arrivals)
         return found

@@ -76,7 +76,7 @@ class Impressions:
         # One pass over the events, with look-ups by index. As a join, SQLite would take quadratic time.
         counted = (
             sa.select(owner, sa.null(), events.c.arrival, events.c.value)
-            .join_from(events, users, users.c.key == events.c.user_key)
+            .join_from(events, users, users.c.key == events.c.account_key)
             .join(items, items.c.key == events.c.item_key)
             .where(events.c.arrival > experiment.watermark)
             .where(events.c.type_key.in_(sa.select(event_types.c.key).where(event_types.c.id == event_type)))

@@ -5,14 +5,15 @@ from enum import IntEnum
 
 import numpy as np
 import pyarrow as pa
-from sqlalchemy import literal_column, select
+from sqlalchemy import select
 
 from transrec.core.arrays import Mask, Rows
 from transrec.core.events import Event
+from transrec.store import chunks
 from transrec.store.erasures import erased, now
 from transrec.store.ledger import Ledger
-from transrec.store.records import RECORD, Records, count_of, records_of, unpack
-from transrec.store.sql import among, as_json, elements, integer_at, sorted_json
+from transrec.store.records import RECORD, Records, as_binary, joined
+from transrec.store.sql import among, as_json, sorted_json
 from transrec.store.tables import UNTIMED, event_types, events, items, users
 
 EVENT_SCHEMA = pa.schema(
@@ -33,9 +34,6 @@ _STORED_AS_SENT = ("rating", "value", "context", "event_id", "recommendation_id"
 _NO_TYPE, _NO_TIME = pa.scalar(""), pa.scalar(UNTIMED)
 _MIXERS = np.array([0x1E3779B97F4A7C15, 1, 0x42B2AE3D27D4EB4F])
 _KNOWN_IDS = select(events.c.event_id).where(among(events.c.event_id, "ids"))
-_spans = elements("spans")
-_user, _first, _last = (integer_at(_spans.c.value, literal_column(place)) for place in "012")
-_RECORDS_IN_SPANS = select(_user, records_of(_spans, events.c.user_key == _user, events.c.time.between(_first, _last)))
 
 
 class Outcome(IntEnum):
@@ -106,29 +104,27 @@ def _store(ledger: Ledger, batch: pa.Table, times: Rows) -> Mask:
 
     unnamed, known = batch["event_id"].is_null().to_numpy(), user_keys < first_new_user
     doubtful = unnamed & known & (times <= ledger.counts["newest"])
-    stored_users, stored = _stored_around(ledger, user_keys[doubtful], times[doubtful])
-    repeated = repeats(np.concatenate([stored_users, user_keys]), np.concatenate([stored, records]))
+    stored_users, stored = chunks.around(ledger, user_keys[doubtful], times[doubtful])
+    repeated = repeats(np.concatenate([stored_users, user_keys]), joined(stored, records))
     new = ~(unnamed & repeated[len(stored) :])
 
-    records = records[new]
+    records = records.compress(new)
     arrivals = ledger.counts["arrival"] + 1 + np.arange(len(records))
     records["arrival"] = arrivals
     columns = {
         "arrival": arrivals,
         "time": times[new],
-        "user_key": user_keys[new],
+        "account_key": user_keys[new],
         "item_key": records["item"].copy(),
         "type_key": records["type"].copy(),
-        "record": pa.Array.from_buffers(
-            pa.binary(RECORD.itemsize), len(records), [None, pa.py_buffer(records.tobytes())]
-        ),
+        "record": as_binary(records, np.ones(len(records), int)),
     }
     extras = {name: batch[name].filter(new) for name in _STORED_AS_SENT if batch[name].null_count < len(batch)}
     ledger.insert(events, pa.table(columns | extras))
     ledger.counts["arrival"] += len(records)
     ledger.counts["events"] += len(records)
     ledger.counts["newest"] = max(ledger.counts["newest"], int(times.max()))
-    ledger.touch(np.unique(user_keys[new & known]))
+    chunks.append(ledger, user_keys[new], records, first_new_user)
     return new
 
 
@@ -159,16 +155,3 @@ def _repeated_ids(ledger: Ledger, event_ids: pa.ChunkedArray) -> Mask:
     repeated = np.ones(len(places), bool)
     repeated[np.unique(places, return_index=True)[1]] = [event_id in known for event_id in distinct]
     return repeated
-
-
-def _stored_around(ledger: Ledger, user_keys: Rows, times: Rows) -> tuple[Rows, Records]:
-    """Each user's stored events from the first to the last of their times here."""
-    if not len(user_keys):
-        return user_keys, unpack()
-    order = np.argsort(user_keys)
-    keys, starts = np.unique(user_keys[order], return_index=True)
-    spans = np.column_stack(
-        [keys, np.minimum.reduceat(times[order], starts), np.maximum.reduceat(times[order], starts)]
-    )
-    found_keys, packed = zip(*ledger.fetch(_RECORDS_IN_SPANS, spans=as_json(spans)), strict=True)
-    return np.repeat(found_keys, list(map(count_of, packed))), unpack(*packed)

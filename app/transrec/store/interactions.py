@@ -9,14 +9,15 @@ from transrec.core.arrays import Rows
 from transrec.core.attributes import Attributes, Context
 from transrec.core.ids import IdMap
 from transrec.core.interactions import Interactions
-from transrec.store.records import RECORD, Decoder, count_of, records_of, unpack
+from transrec.store.chunks import HISTORY
+from transrec.store.records import RECORD, Decoder, count_of, in_order, unpack
 from transrec.store.tables import counters, events, items, users
 
 _USERS_AT_ONCE = 10_000
 _CONTEXTS_AT_ONCE = 200_000
 _NO_ATTRIBUTES: Attributes = {}
 
-_USERS = select(users.c.id, users.c.attributes, records_of(users, events.c.user_key == users.c.key)).where(
+_USERS = select(users.c.id, users.c.attributes, *HISTORY).where(
     users.c.account.is_(None), users.c.key.between(bindparam("first"), bindparam("last"))
 )
 _CONTEXTS = select(events.c.arrival, events.c.context).where(
@@ -34,8 +35,10 @@ def read_interactions(connection: Connection, decoder: Decoder) -> Interactions:
         rows = connection.execute(_USERS.order_by(users.c.key), span).all()
         user_ids += [row[0] for row in rows]
         user_attributes += [_attributes(row[1]) for row in rows]
-        lengths += [count_of(row[2]) for row in rows]
-        part = unpack(*(row[2] for row in rows))
+        sizes = np.array([count_of(row[2]) + count_of(row[3]) for row in rows], int)
+        lengths += sizes.tolist()
+        owners = np.repeat(np.arange(len(rows), dtype=np.int16), sizes)
+        part = in_order(unpack(*(packed for row in rows for packed in row[2:])), owners)
         records[filled : filled + len(part)] = part
         filled += len(part)
 

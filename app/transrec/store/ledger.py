@@ -33,7 +33,6 @@ _KEYS = union_all(
         )
     )
 )
-_TOUCH = update(users).where(among(users.c.key, "keys")).values(version=bindparam("new_version"))
 
 
 class Ledger:
@@ -58,6 +57,9 @@ class Ledger:
 
     def insert(self, table: Table, rows: pa.Table) -> None:
         self.database.insert(self.connection, table, rows)
+
+    def update(self, table: Table, rows: pa.Table) -> None:
+        self.database.update(self.connection, table, rows)
 
     def find_users(self, ids: Sequence[str]) -> dict[str, int]:
         """The key of each id that is stored. A merged user has their account's."""
@@ -90,11 +92,6 @@ class Ledger:
         same = {name: np.full(len(ids), value) for name, value in marks.items()}
         self.insert(table, pa.table({"key": keys, "id": ids, **same, **columns}))
         return keys
-
-    def touch(self, user_keys: Rows | Sequence[int]) -> None:
-        """Give these users a new version, which outdates whatever is cached for them."""
-        if len(user_keys):
-            self.fetch(_TOUCH, keys=as_json(user_keys), new_version=self.version)
 
     def _find(self, wanted: Mapping[Table, Sequence[str]]) -> dict[Table, dict[str, int]]:
         """The key of each id that is stored, in one round trip."""

@@ -67,7 +67,7 @@ class Overview:
         """By part of an id or of an attribute, an exact id first. With no text, some from recent events."""
         with self._database.snapshot() as connection:
             return Matches(
-                users=_search(connection, _ACCOUNTS, users, events.c.user_key, text),
+                users=_search(connection, _ACCOUNTS, users, events.c.account_key, text),
                 items=_search(connection, _ITEMS, items, events.c.item_key, text),
             )
 

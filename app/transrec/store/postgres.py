@@ -67,8 +67,16 @@ class Postgres:
                 copy.write(binary_rows(table, rows.slice(first, _ROWS_AT_ONCE)))
             copy.write(TAIL)
 
+    def update(self, connection: psycopg.Connection, table: Table, rows: pa.Table) -> None:
+        names = rows.column_names
+        changes = ", ".join(f"{name} = given.{name}" for name in names if name != "key")
+        given = f"unnest({', '.join(['%b'] * len(names))}) AS given ({', '.join(names)})"
+        statement = f"UPDATE {table.name} SET {changes} FROM {given} WHERE {table.name}.key = given.key"
+        # A plan that was prepared while the table was small would go on reading all of it.
+        connection.execute(statement, [rows[name].to_pylist() for name in names], prepare=False)
+
     def refresh_statistics(self, connection: Connection) -> None:
-        connection.exec_driver_sql("ANALYZE (SKIP_LOCKED) events, items, users")
+        connection.exec_driver_sql("ANALYZE (SKIP_LOCKED) events, chunks, items, users")
 
     def scrub(self) -> None:
         """That is left to the server's own vacuum."""

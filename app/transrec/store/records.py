@@ -8,35 +8,49 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
-from sqlalchemy import ColumnElement, FromClause, ScalarSelect, select
+from sqlalchemy import select
 
 from transrec.core.arrays import Rows
 from transrec.core.history import History
 from transrec.core.interest import Interest
 from transrec.store.database import Database
-from transrec.store.sql import joined_bytes
-from transrec.store.tables import event_types, events
+from transrec.store.tables import UNTIMED, event_types
 
-# The arrival is first and big-endian, so records sort by it.
 RECORD = np.dtype([("arrival", ">i8"), ("time", "<f8"), ("item", "<i4"), ("rating", "<f4"), ("type", "<u2")])
 Records = NDArray[Any]
 
 _TYPE_NAMES = select(event_types.c.id).order_by(event_types.c.key)
 
 
-def records_of(outer: FromClause, *conditions: ColumnElement[bool]) -> ScalarSelect[bytes]:
-    """For each row of an outer query, the records of one user's events, oldest first. Null if there are none."""
-    ordered = select(events.c.record).where(*conditions).order_by(events.c.time, events.c.record).correlate(outer)
-    return select(joined_bytes(ordered.subquery().c.record)).scalar_subquery()
-
-
 def unpack(*packed: bytes | None) -> Records:
     return np.frombuffer(b"".join(filter(None, packed)), RECORD)
 
 
+def joined(*parts: Records) -> Records:
+    """`np.concatenate` would change their byte order."""
+    return unpack(*(part.tobytes() for part in parts))
+
+
 def count_of(packed: bytes | None) -> int:
     return len(packed or b"") // RECORD.itemsize
+
+
+def as_binary(records: Records, counts: Rows) -> pa.Array:
+    """The records as values of a column, with that many in each."""
+    ends = np.append(0, counts.cumsum() * RECORD.itemsize).astype(np.int32)
+    return pa.Array.from_buffers(pa.binary(), len(counts), [None, pa.py_buffer(ends), pa.py_buffer(records.tobytes())])
+
+
+def microseconds(records: Records) -> Rows:
+    """Their times as the events table has them."""
+    return np.where(np.isnan(records["time"]), UNTIMED, np.rint(records["time"] * 1e6)).astype(np.int64)
+
+
+def in_order(records: Records, *users: Rows) -> Records:
+    """By time and then by arrival, the untimed first. Given each record's user, by that before all."""
+    return records.take(np.lexsort((records["arrival"], np.fmax(records["time"], -np.inf), *users)))
 
 
 class Decoder:

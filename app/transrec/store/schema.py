@@ -6,7 +6,7 @@ from transrec.core.errors import Conflict
 from transrec.store.database import Database
 from transrec.store.tables import counters
 
-REVISION = "0001"
+REVISION = "0002"
 """The newest in transrec_migrations. Knowing it spares most starts the import of Alembic."""
 
 

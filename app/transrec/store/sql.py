@@ -40,6 +40,8 @@ joined_bytes = _function(
 )
 """An aggregate: the rows' bytes, end to end."""
 
+no_bytes = _function(LargeBinary(), sqlite="x''", postgresql="''")
+
 
 def as_json(value: object) -> str:
     return orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY).decode()

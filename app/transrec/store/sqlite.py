@@ -57,15 +57,13 @@ class SQLite:
     def insert(self, connection: sqlite3.Connection, table: Table, rows: pa.Table) -> None:
         # Without OR FAIL, SQLite journals each statement so as to undo it alone.
         start = f"INSERT OR FAIL INTO {table.name} ({', '.join(rows.column_names)}) VALUES "
-        width, row = rows.num_columns, f"({', '.join('?' * rows.num_columns)})"
-        # NumPy makes Python objects faster than Arrow. It turns a null number into NaN, which SQLite turns back.
-        columns = [column.to_numpy() for column in rows.columns]
-        for first in range(0, len(rows), _ROWS_PER_STATEMENT):
-            count = min(_ROWS_PER_STATEMENT, len(rows) - first)
-            values: list[Any] = [None] * (count * width)
-            for place, column in enumerate(columns):
-                values[place::width] = column[first : first + count].tolist()
-            connection.execute(start + ", ".join([row] * count), values)
+        _for_values(connection, start, rows)
+
+    def update(self, connection: sqlite3.Connection, table: Table, rows: pa.Table) -> None:
+        given = {name: f"given.column{place}" for place, name in enumerate(rows.column_names, 1)}
+        end = f") AS given WHERE key = {given.pop('key')}"
+        changes = ", ".join(f"{name} = {value}" for name, value in given.items())
+        _for_values(connection, f"UPDATE OR FAIL {table.name} SET {changes} FROM (VALUES ", rows, end)
 
     def refresh_statistics(self, connection: Connection) -> None:
         """Without statistics SQLite takes every table to be large, which gives the right plans."""
@@ -86,3 +84,16 @@ class SQLite:
     def migration_lock(self) -> AbstractContextManager[object]:
         # It also covers the first connection: the switch to WAL fails, without waiting, if two make it at once.
         return FileLock(f"{self.path}.lock")
+
+
+def _for_values(connection: sqlite3.Connection, start: str, rows: pa.Table, end: str = "") -> None:
+    """Run a statement that holds a list of rows, as often as it takes."""
+    width, row = rows.num_columns, f"({', '.join('?' * rows.num_columns)})"
+    # NumPy makes Python objects faster than Arrow. It turns a null number into NaN, which SQLite turns back.
+    columns = [column.to_numpy() for column in rows.columns]
+    for first in range(0, len(rows), _ROWS_PER_STATEMENT):
+        count = min(_ROWS_PER_STATEMENT, len(rows) - first)
+        values: list[Any] = [None] * (count * width)
+        for place, column in enumerate(columns):
+            values[place::width] = column[first : first + count].tolist()
+        connection.execute(start + ", ".join([row] * count) + end, values)

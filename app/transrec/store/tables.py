@@ -17,6 +17,7 @@ from sqlalchemy import (
 )
 
 from transrec.store.database import IdText, metadata
+from transrec.store.sql import no_bytes
 
 UNTIMED = -(2**62)
 """The `time` of an event that has none. Unlike a null, it sorts first on both databases and equals itself."""
@@ -49,6 +50,7 @@ users = Table(
     Column("version", BigInteger, nullable=False),  # random, and new with every change
     Column("since", BigInteger, nullable=False),  # the next arrival when the user was first named
     Column("attributes", Text, nullable=False, server_default="{}"),  # JSON
+    Column("recent", LargeBinary, nullable=False, server_default=no_bytes()),  # records in no chunk yet: see chunks.py
     Index(None, "account", sqlite_where=text("account IS NOT NULL"), postgresql_where=text("account IS NOT NULL")),
 )
 
@@ -76,7 +78,7 @@ events = Table(
     metadata,
     Column("arrival", BigInteger().with_variant(Integer, "sqlite"), primary_key=True, autoincrement=False),
     Column("time", BigInteger, nullable=False),  # microseconds since 1970, or UNTIMED
-    Column("user_key", Integer, nullable=False),
+    Column("account_key", Integer, nullable=False),
     Column("item_key", Integer, nullable=False),
     Column("type_key", Integer, nullable=False),
     Column("record", LargeBinary, nullable=False),  # what models read of the event: see records.py
@@ -85,8 +87,6 @@ events = Table(
     Column("context", Text),  # JSON
     Column("event_id", IdText),
     Column("recommendation_id", Text),
-    # A history is one range of this index, already in order, and reading it never touches the table.
-    Index("events_history_index", "user_key", "time", "record"),
     Index(
         None,
         "event_id",
@@ -94,6 +94,17 @@ events = Table(
         sqlite_where=text("event_id IS NOT NULL"),
         postgresql_where=text("event_id IS NOT NULL"),
     ),
+)
+
+chunks = Table(
+    "chunks",
+    metadata,
+    # Some of one user's records. The times of a user's chunks may overlap.
+    Column("user_key", Integer, primary_key=True),
+    Column("latest", BigInteger, primary_key=True),  # of their times
+    Column("arrival", BigInteger, primary_key=True),  # of one of them, which tells chunks apart
+    Column("earliest", BigInteger, nullable=False),
+    Column("records", LargeBinary, nullable=False),
 )
 
 erasures = Table(
@@ -113,7 +124,7 @@ named_events = (
         func.nullif(event_types.c.id, literal_column("''"), type_=Text).label("type"),
         *events.c["rating", "value", "context", "event_id", "recommendation_id"],
     )
-    .join_from(events, users, users.c.key == events.c.user_key)
+    .join_from(events, users, users.c.key == events.c.account_key)
     .join(items, items.c.key == events.c.item_key)
     .join(event_types, event_types.c.key == events.c.type_key)
     .subquery("named_events")

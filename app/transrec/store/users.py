@@ -9,13 +9,16 @@ from sqlalchemy import Connection, Row, Table, bindparam, delete, func, or_, sel
 
 from transrec.core.catalogue import Changed, User, UserChange
 from transrec.core.errors import Conflict, NotFound
+from transrec.store import chunks
 from transrec.store.database import Database, metadata
 from transrec.store.erasures import now, record_erasure
 from transrec.store.ingest import repeats
 from transrec.store.ledger import Ledger, writing
-from transrec.store.records import unpack
+from transrec.store.records import Records, microseconds, unpack
 from transrec.store.sql import among, as_json, sorted_json
 from transrec.store.tables import erasures, events, users
+
+_AMONG_ARRIVALS = among(events.c.arrival, "arrivals")
 
 
 class Users:
@@ -57,10 +60,10 @@ class Users:
         with writing(self._database) as ledger:
             connection, ids, last_refused = ledger.connection, [user_id], now()
             if (key := ledger.find_users(ids).get(user_id)) is not None:
-                # A sender's clock may run ahead of ours.
-                newest = connection.scalar(select(func.max(events.c.time)).where(events.c.user_key == key))
-                last_refused = max(last_refused, newest or 0)
-                ledger.counts["events"] -= connection.execute(delete(events).where(events.c.user_key == key)).rowcount
+                _, records = chunks.whole(ledger, [key])
+                last_refused = int(microseconds(records).max(initial=last_refused))  # A sender's clock may run ahead.
+                delete_events(ledger, records)
+                chunks.replace(ledger, [key], np.empty(0, int), unpack())
                 theirs = delete(users).where(or_(users.c.key == key, users.c.account == key))
                 ids = list(connection.scalars(theirs.returning(users.c.id)))
             for table in _tables_by_user_id():
@@ -98,17 +101,17 @@ def merge_users(ledger: Ledger, account_id: str, visitor_id: str) -> int:
     if visitor.id != visitor_id:
         raise Conflict(f"from: {visitor_id!r} is already merged into another account. Give each visitor a new id.")
 
-    both = select(events.c.user_key, events.c.event_id, events.c.record).where(
-        events.c.user_key.in_([account.key, visitor.key])
-    )
+    owners, records = chunks.whole(ledger, [account.key, visitor.key])
+    named = select(events.c.arrival).where(_AMONG_ARRIVALS, events.c.event_id.is_not(None))
+    unnamed = ~np.isin(records["arrival"], connection.scalars(named, _arrivals(records)).all())
     # Of events that are now the same, one with an event_id stays, or else the account's.
-    rows = sorted(connection.execute(both), key=lambda row: (row.event_id is None, row.user_key == visitor.key))
-    records = unpack(*(row.record for row in rows))
-    same = repeats(np.zeros(len(rows), int), records) & np.array([row.event_id is None for row in rows], bool)
-    arrivals = as_json(records["arrival"][same].tolist())
-    connection.execute(delete(events).where(among(events.c.arrival, "arrivals")), {"arrivals": arrivals})
-    ledger.counts["events"] -= int(same.sum())
-    moved = connection.execute(update(events).where(events.c.user_key == visitor.key).values(user_key=account.key))
+    order = np.lexsort((owners == visitor.key, unnamed))
+    owners, records = owners[order], records[order]
+    same = repeats(np.zeros(len(records), int), records) & unnamed[order]
+    delete_events(ledger, records[same])
+    moved = records[~same & (owners == visitor.key)]
+    connection.execute(update(events).where(_AMONG_ARRIVALS).values(account_key=account.key), _arrivals(moved))
+    chunks.replace(ledger, [account.key, visitor.key], np.full_like(owners, account.key)[~same], records[~same])
 
     attributes = sorted_json(orjson.loads(visitor.attributes) | orjson.loads(account.attributes))
     connection.execute(update(users).where(users.c.key == account.key), {"attributes": attributes})
@@ -116,8 +119,17 @@ def merge_users(ledger: Ledger, account_id: str, visitor_id: str) -> int:
     connection.execute(update(users).where(theirs), {"account": account.key, "attributes": "{}"})
     for table in _tables_by_user_id():
         connection.execute(update(table).where(table.c.user_id == visitor_id).values(user_id=account.id))
-    ledger.touch([account.key])
-    return moved.rowcount
+    return len(moved)
+
+
+def delete_events(ledger: Ledger, records: Records) -> None:
+    """From the log. The caller takes them out of their histories."""
+    ledger.connection.execute(delete(events).where(_AMONG_ARRIVALS), _arrivals(records))
+    ledger.counts["events"] -= len(records)
+
+
+def _arrivals(records: Records) -> dict[str, str]:
+    return {"arrivals": as_json(records["arrival"].tolist())}
 
 
 def _apply(ledger: Ledger, changes: Sequence[UserChange], *, replace: bool) -> Changed:

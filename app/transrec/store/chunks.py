@@ -1,0 +1,115 @@
+"""Each user's records, kept so that a history is a few rows to read, and a batch is a few pages to write.
+
+An index of events by user would have a batch change one page for every user in it. Instead, new records wait in the
+user's own row, which each event changes anyway. Once enough have gathered, they move to a chunk at the end of a table.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from sqlalchemy import ColumnElement, delete, literal_column, select
+
+from transrec.core.arrays import Rows
+from transrec.store.ledger import Ledger
+from transrec.store.records import Records, as_binary, count_of, joined, microseconds, unpack
+from transrec.store.sql import among, as_json, elements, integer_at, joined_bytes, no_bytes
+from transrec.store.tables import chunks, users
+
+MIN_CHUNK = 8
+MAX_CHUNK = 64
+"""PostgreSQL would compress a row of over 2 kB, and keep it in another table."""
+
+Owned = tuple[Rows, Records]
+"""The key of each record's user, and the records."""
+
+
+def _in_chunks(*conditions: ColumnElement[bool]) -> ColumnElement[bytes]:
+    return select(joined_bytes(chunks.c.records)).where(*conditions).correlate_except(chunks).scalar_subquery()
+
+
+HISTORY = (_in_chunks(chunks.c.user_key == users.c.key), users.c.recent)
+"""For a query of `users`: two columns that together hold each one's records, in no order."""
+
+_CHOSEN = among(users.c.key, "keys")
+_RECENT = select(users.c.key, users.c.recent).where(_CHOSEN, users.c.recent != no_bytes())
+_WHOLE = select(users.c.key, *HISTORY).where(_CHOSEN)
+_spans = elements("spans")
+_user, _first, _last = (integer_at(_spans.c.value, literal_column(place)) for place in "012")
+_AROUND = select(
+    _user,
+    _in_chunks(chunks.c.user_key == _user, chunks.c.latest >= _first, chunks.c.earliest <= _last),
+    select(users.c.recent).where(users.c.key == _user).correlate(_spans).scalar_subquery(),
+).select_from(_spans)
+_DELETE = delete(chunks).where(among(chunks.c.user_key, "keys"))
+
+
+def owned(rows: Sequence[Sequence[Any]]) -> Owned:
+    """From rows of a key and packed records."""
+    if not rows:
+        return np.empty(0, np.int32), unpack()
+    keys, *columns = zip(*rows, strict=True)
+    packed = [part for column in columns for part in column]
+    return np.repeat(np.array(keys * len(columns), np.int32), list(map(count_of, packed))), unpack(*packed)
+
+
+def whole(ledger: Ledger, keys: Rows | Sequence[int]) -> Owned:
+    return owned(ledger.fetch(_WHOLE, keys=as_json(keys)))
+
+
+def around(ledger: Ledger, user_keys: Rows, times: Rows) -> Owned:
+    """At least each user's stored records from the first to the last of their times here."""
+    if not len(user_keys):
+        return owned([])
+    order = np.argsort(user_keys)
+    keys, starts = np.unique(user_keys[order], return_index=True)
+    spans = [keys, np.minimum.reduceat(times[order], starts), np.maximum.reduceat(times[order], starts)]
+    return owned(ledger.fetch(_AROUND, spans=as_json(np.column_stack(spans))))
+
+
+def append(ledger: Ledger, user_keys: Rows, records: Records, first_new_user: int) -> None:
+    """Add records to their users' histories, and give those a new version. New users have one already."""
+    known = np.unique(user_keys[user_keys < first_new_user])
+    waiting_keys, waiting = owned(ledger.fetch(_RECENT, keys=as_json(known)) if len(known) else [])
+    user_keys, records = _by_user(np.concatenate([waiting_keys, user_keys]), joined(waiting, records))
+    counts = np.diff(user_keys.searchsorted(known, "right"), prepend=0)
+    stay = np.zeros(len(records), bool)
+    stay[: counts.sum()] = np.repeat(counts < MIN_CHUNK, counts)
+    _add_chunks(ledger, user_keys[~stay], records.compress(~stay))
+    _set_recent(ledger, known, records.compress(stay), np.where(counts < MIN_CHUNK, counts, 0))
+
+
+def replace(ledger: Ledger, keys: Sequence[int], user_keys: Rows, records: Records) -> None:
+    """Make these records all that the users of `keys` have, and give each a new version."""
+    ledger.fetch(_DELETE, keys=as_json(keys))
+    order = np.argsort(microseconds(records), kind="stable")
+    _add_chunks(ledger, *_by_user(user_keys[order], records[order]))
+    _set_recent(ledger, np.array(keys), unpack(), np.zeros(len(keys), int))
+
+
+def _by_user(user_keys: Rows, records: Records) -> Owned:
+    order = np.argsort(user_keys, kind="stable")
+    return user_keys[order], records.take(order)
+
+
+def _add_chunks(ledger: Ledger, user_keys: Rows, records: Records) -> None:
+    """The records are in order of user."""
+    if not len(records):
+        return
+    places = np.arange(len(records)) - user_keys.searchsorted(user_keys)
+    starts, times = np.flatnonzero(places % MAX_CHUNK == 0), microseconds(records)
+    rows = {
+        "user_key": user_keys[starts],
+        "latest": np.maximum.reduceat(times, starts),
+        "arrival": records["arrival"][starts].astype(np.int64),
+        "earliest": np.minimum.reduceat(times, starts),
+        "records": as_binary(records, np.diff(starts, append=len(records))),
+    }
+    ledger.insert(chunks, pa.table(rows))
+
+
+def _set_recent(ledger: Ledger, keys: Rows, records: Records, counts: Rows) -> None:
+    if len(keys):
+        rows = {"key": keys, "version": np.full(len(keys), ledger.version), "recent": as_binary(records, counts)}
+        ledger.update(users, pa.table(rows))
