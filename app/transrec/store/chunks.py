@@ -13,7 +13,7 @@ from sqlalchemy import ColumnElement, delete, literal_column, select
 
 from transrec.core.arrays import Rows
 from transrec.store.ledger import Ledger
-from transrec.store.records import Records, as_binary, count_of, joined, microseconds, unpack
+from transrec.store.records import Records, as_binary, count_of, ends_of, joined, microseconds, unpack
 from transrec.store.sql import among, as_json, elements, integer_at, joined_bytes, no_bytes
 from transrec.store.tables import chunks, users
 
@@ -70,14 +70,14 @@ def around(ledger: Ledger, user_keys: Rows, times: Rows) -> Owned:
 
 def append(ledger: Ledger, user_keys: Rows, records: Records, first_new_user: int) -> None:
     """Add records to their users' histories, and give those a new version. New users have one already."""
-    known = np.unique(user_keys[user_keys < first_new_user])
+    known = _distinct(user_keys[user_keys < first_new_user])
     waiting_keys, waiting = owned(ledger.fetch(_RECENT, keys=as_json(known)) if len(known) else [])
     user_keys, records = _by_user(np.concatenate([waiting_keys, user_keys]), joined(waiting, records))
     counts = np.diff(user_keys.searchsorted(known, "right"), prepend=0)
     stay = np.zeros(len(records), bool)
     stay[: counts.sum()] = np.repeat(counts < MIN_CHUNK, counts)
     _add_chunks(ledger, user_keys[~stay], records.compress(~stay))
-    _set_recent(ledger, known, records.compress(stay), np.where(counts < MIN_CHUNK, counts, 0))
+    ledger.set_recent(known, records.compress(stay).tobytes(), ends_of(counts * (counts < MIN_CHUNK)))
 
 
 def replace(ledger: Ledger, keys: Sequence[int], user_keys: Rows, records: Records) -> None:
@@ -85,7 +85,13 @@ def replace(ledger: Ledger, keys: Sequence[int], user_keys: Rows, records: Recor
     ledger.fetch(_DELETE, keys=as_json(keys))
     order = np.argsort(microseconds(records), kind="stable")
     _add_chunks(ledger, *_by_user(user_keys[order], records[order]))
-    _set_recent(ledger, np.array(keys), unpack(), np.zeros(len(keys), int))
+    ledger.set_recent(np.sort(keys), b"", np.zeros(len(keys) + 1, int))
+
+
+def _distinct(keys: Rows) -> Rows:
+    """In order. `np.unique` takes ten times as long."""
+    keys = np.sort(keys)
+    return keys[keys.searchsorted(keys) == np.arange(len(keys))]
 
 
 def _by_user(user_keys: Rows, records: Records) -> Owned:
@@ -107,9 +113,3 @@ def _add_chunks(ledger: Ledger, user_keys: Rows, records: Records) -> None:
         "records": as_binary(records, np.diff(starts, append=len(records))),
     }
     ledger.insert(chunks, pa.table(rows))
-
-
-def _set_recent(ledger: Ledger, keys: Rows, records: Records, counts: Rows) -> None:
-    if len(keys):
-        rows = {"key": keys, "version": np.full(len(keys), ledger.version), "recent": as_binary(records, counts)}
-        ledger.update(users, pa.table(rows))

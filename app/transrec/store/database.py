@@ -96,10 +96,6 @@ class Database:
             filled = [name for name in rows.column_names if rows[name].null_count < len(rows)]
             self.driver.insert(connection.connection.driver_connection, table, rows.select(filled))
 
-    def update(self, connection: Connection, table: Table, rows: pa.Table) -> None:
-        """Change rows in bulk. Each is found by its column `key`."""
-        self.driver.update(connection.connection.driver_connection, table, rows)
-
     def ping(self) -> None:
         self.fetch(_ONE)
 

@@ -6,6 +6,8 @@ from typing import Any, Protocol
 import pyarrow as pa
 from sqlalchemy import Connection, Table
 
+from transrec.core.arrays import Rows
+
 LOCK_TIMEOUT_SECONDS = 5
 BUSY = "The database is busy with a long write, such as an import. Try again shortly."
 
@@ -22,7 +24,8 @@ class Driver(Protocol):
 
     def insert(self, connection: Any, table: Table, rows: pa.Table) -> None: ...
 
-    def update(self, connection: Any, table: Table, rows: pa.Table) -> None: ...
+    def set_recent(self, connection: Any, keys: Rows, packed: bytes, ends: Rows, version: int) -> None:
+        """Give each user, in rising order of key, that version and the bytes from `ends[n]` to `ends[n + 1]`."""
 
     def refresh_statistics(self, connection: Connection) -> None:
         """After a bulk load, so that queries are planned for the tables' new sizes."""

@@ -11,13 +11,26 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import orjson
 import pyarrow as pa
-from sqlalchemy import ClauseElement, Connection, Table, bindparam, func, literal_column, select, union_all, update
+from sqlalchemy import (
+    ClauseElement,
+    ColumnElement,
+    Connection,
+    ScalarSelect,
+    Table,
+    bindparam,
+    func,
+    literal_column,
+    select,
+    update,
+)
 
 from transrec.core.arrays import Rows
 from transrec.core.errors import InvalidInput
+from transrec.core.ids import UNKNOWN
 from transrec.store.database import Database
-from transrec.store.sql import among, as_json
+from transrec.store.sql import as_json, elements, json_array_of
 from transrec.store.tables import counters, event_types, items, users
 
 MAX_EVENT_TYPES = 10_000
@@ -25,14 +38,16 @@ MAX_EVENT_TYPES = 10_000
 _LOCK = select(counters).with_for_update()
 _SAVE = update(counters).values({column: bindparam(column.name) for column in counters.c})
 _NAMED = (users, items, event_types)
-_KEYS = union_all(
-    *(
-        select(literal_column(str(place)), table.c.id, key).where(among(table.c.id, f"{table.name}_ids"))
-        for place, (table, key) in enumerate(
-            zip(_NAMED, (func.coalesce(users.c.account, users.c.key), items.c.key, event_types.c.key), strict=True)
-        )
-    )
-)
+
+
+def _keys_in(table: Table, key: ColumnElement[int]) -> ScalarSelect[str]:
+    ids = elements(f"{table.name}_ids").alias(f"{table.name}_ids")
+    found = select(key).where(table.c.id == ids.c.value).correlate(ids).scalar_subquery()
+    return select(json_array_of(func.coalesce(found, literal_column(str(UNKNOWN))))).select_from(ids).scalar_subquery()
+
+
+# A scan of one array has one order, so the keys come in that of the ids, and no id need be sent back.
+_KEYS = select(*map(_keys_in, _NAMED, (func.coalesce(users.c.account, users.c.key), items.c.key, event_types.c.key)))
 
 
 class Ledger:
@@ -58,23 +73,28 @@ class Ledger:
     def insert(self, table: Table, rows: pa.Table) -> None:
         self.database.insert(self.connection, table, rows)
 
-    def update(self, table: Table, rows: pa.Table) -> None:
-        self.database.update(self.connection, table, rows)
+    def set_recent(self, keys: Rows, packed: bytes, ends: Rows) -> None:
+        """It also gives these users a new version, which outdates whatever is cached for them."""
+        if len(keys):
+            connection = self.connection.connection.driver_connection
+            self.database.driver.set_recent(connection, keys, packed, ends, self.version)
 
     def find_users(self, ids: Sequence[str]) -> dict[str, int]:
         """The key of each id that is stored. A merged user has their account's."""
-        return self._find({users: ids})[users]
+        keys = self._find({users: ids})[users].tolist()
+        return {id_: key for id_, key in zip(ids, keys, strict=True) if key != UNKNOWN}
 
     def keys(self, wanted: Mapping[Table, Sequence[str]]) -> list[Rows]:
         """For each table, the key of each of these distinct ids, after adding those that are new."""
         # An import meets the same items in every batch, and looks each up once.
-        found = self._find({**wanted, items: [id_ for id_ in wanted.get(items, ()) if id_ not in self._item_keys]})
-        self._item_keys |= found[items]
-        found[items] = self._item_keys
-        for table, ids in wanted.items():
-            if new := [id_ for id_ in ids if id_ not in found[table]]:
-                found[table].update(zip(new, self.create(table, new).tolist(), strict=True))
-        return [np.fromiter(map(found[table].__getitem__, ids), np.int32) for table, ids in wanted.items()]
+        asked = {**wanted, items: [id_ for id_ in wanted.get(items, ()) if id_ not in self._item_keys]}
+        found = self._find(asked)
+        for table, ids in asked.items():
+            if new := np.flatnonzero(found[table] == UNKNOWN).tolist():
+                found[table][new] = self.create(table, [ids[place] for place in new])
+        self._item_keys.update(zip(asked[items], found[items].tolist(), strict=True))
+        found[items] = np.fromiter(map(self._item_keys.__getitem__, wanted.get(items, ())), np.int32)
+        return [found[table] for table in wanted]
 
     def create(self, table: Table, ids: Sequence[str], **columns: Sequence[object]) -> Rows:
         """Add users, items or event types, and return their keys."""
@@ -93,13 +113,16 @@ class Ledger:
         self.insert(table, pa.table({"key": keys, "id": ids, **same, **columns}))
         return keys
 
-    def _find(self, wanted: Mapping[Table, Sequence[str]]) -> dict[Table, dict[str, int]]:
-        """The key of each id that is stored, in one round trip."""
-        found: list[dict[str, int]] = [{} for _ in _NAMED]
-        ids = {f"{table.name}_ids": as_json(wanted.get(table, ())) for table in _NAMED}
-        for place, id_, key in self.fetch(_KEYS, **ids):
-            found[place][id_] = key
-        return dict(zip(_NAMED, found, strict=True))
+    def _find(self, wanted: Mapping[Table, Sequence[str]]) -> dict[Table, Rows]:
+        """The key of each id, or UNKNOWN, in one round trip."""
+        # In their order, ids are found in half the time.
+        orders = {table: sorted(range(len(ids)), key=ids.__getitem__) for table, ids in wanted.items()}
+        asked = {table: as_json([ids[place] for place in orders[table]]) for table, ids in wanted.items()}
+        (answers,) = self.fetch(_KEYS, **{f"{table.name}_ids": asked.get(table, "[]") for table in _NAMED})
+        found = {table: np.empty(len(ids), np.int32) for table, ids in wanted.items()}
+        for table, order in orders.items():
+            found[table][order] = orjson.loads(answers[_NAMED.index(table)] or "[]")
+        return found
 
 
 @contextmanager

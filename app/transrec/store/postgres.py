@@ -4,14 +4,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 import psycopg
 import pyarrow as pa
 from psycopg.conninfo import conninfo_to_dict
 from sqlalchemy import Connection, Table
 
+from transrec.core.arrays import Rows
 from transrec.core.errors import InvalidInput
 from transrec.store.binary_copy import HEAD, TAIL, binary_rows
 from transrec.store.driver import BUSY, LOCK_TIMEOUT_SECONDS
+from transrec.store.sql import as_json
 
 _MIGRATION_LOCK = int.from_bytes(b"transrec")
 _ROWS_AT_ONCE = 10_000
@@ -29,6 +32,15 @@ _SESSION = """
     SET jit = off;
     SET enable_seqscan = off;
     SET TIME ZONE 'UTC'
+"""
+# width_bucket finds a key's place by bisection. As a join, the plan may read the whole table.
+_SET_RECENT = """
+    UPDATE users SET version = %(version)s::bigint, recent = substr(
+        %(packed)b,
+        (%(starts)s::int[])[width_bucket(key, %(keys)s::int[])],
+        (%(lengths)s::int[])[width_bucket(key, %(keys)s::int[])]
+    )
+    WHERE key = ANY(%(keys)s::int[])
 """
 
 
@@ -67,13 +79,10 @@ class Postgres:
                 copy.write(binary_rows(table, rows.slice(first, _ROWS_AT_ONCE)))
             copy.write(TAIL)
 
-    def update(self, connection: psycopg.Connection, table: Table, rows: pa.Table) -> None:
-        names = rows.column_names
-        changes = ", ".join(f"{name} = given.{name}" for name in names if name != "key")
-        given = f"unnest({', '.join(['%b'] * len(names))}) AS given ({', '.join(names)})"
-        statement = f"UPDATE {table.name} SET {changes} FROM {given} WHERE {table.name}.key = given.key"
-        # A plan that was prepared while the table was small would go on reading all of it.
-        connection.execute(statement, [rows[name].to_pylist() for name in names], prepare=False)
+    def set_recent(self, connection: psycopg.Connection, keys: Rows, packed: bytes, ends: Rows, version: int) -> None:
+        arrays = {"keys": keys, "starts": ends + 1, "lengths": np.diff(ends)}
+        texts = {name: f"{{{as_json(values)[1:-1]}}}" for name, values in arrays.items()}
+        connection.execute(_SET_RECENT, {**texts, "packed": packed, "version": version})
 
     def refresh_statistics(self, connection: Connection) -> None:
         connection.exec_driver_sql("ANALYZE (SKIP_LOCKED) events, chunks, items, users")

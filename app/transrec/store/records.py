@@ -37,10 +37,15 @@ def count_of(packed: bytes | None) -> int:
     return len(packed or b"") // RECORD.itemsize
 
 
+def ends_of(counts: Rows) -> Rows:
+    """From 0, the bytes at which groups of that many records end."""
+    return np.concatenate([[0], counts.cumsum() * RECORD.itemsize], dtype=np.int32)
+
+
 def as_binary(records: Records, counts: Rows) -> pa.Array:
     """The records as values of a column, with that many in each."""
-    ends = np.append(0, counts.cumsum() * RECORD.itemsize).astype(np.int32)
-    return pa.Array.from_buffers(pa.binary(), len(counts), [None, pa.py_buffer(ends), pa.py_buffer(records.tobytes())])
+    buffers = [None, pa.py_buffer(ends_of(counts)), pa.py_buffer(records.tobytes())]
+    return pa.Array.from_buffers(pa.binary(), len(counts), buffers)
 
 
 def microseconds(records: Records) -> Rows:

@@ -40,6 +40,9 @@ joined_bytes = _function(
 )
 """An aggregate: the rows' bytes, end to end."""
 
+json_array_of = _function(Text(), sqlite="json_group_array({})", postgresql="CAST(json_agg({}) AS text)")
+"""An aggregate. Of no rows, it may be null."""
+
 no_bytes = _function(LargeBinary(), sqlite="x''", postgresql="''")
 
 

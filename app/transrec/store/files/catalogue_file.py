@@ -149,8 +149,8 @@ def _open(path: Path, noun: Noun, options: Options, scratch: Path, progress: Pro
     columns = wanted.require(source.header, str(path))
     with staged(source, columns, scratch, progress) as stage:
         if source.has_cells:  # A spreadsheet's last row may be its total.
-            last = f"{ROW} = (SELECT max({ROW}) FROM raw)"
-            stage.one(f"UPDATE raw SET {name} = NULL WHERE {last} AND regexp_full_match({name}, '{TOTAL}')")
+            last = f"{ROW} = {stage.scalar(f'SELECT coalesce(max({ROW}), 0) FROM raw')}"
+            stage.change(name, f"if({last} AND regexp_full_match({name}, '{TOTAL}'), NULL, {name})")
         reading = read_id_column(stage, name)
         stage.parse({name: reading})
         table = stage.connection.sql(f"SELECT {ROW}, {name} FROM parsed ORDER BY {ROW}").to_arrow_table()

@@ -59,8 +59,7 @@ class EventFile:
             reasons["the header again"] += (
                 f" AND ltrim(user_id, chr(65279)) = {literal(header[stage.columns['user_id']])}"
             )
-        for reason, condition in reasons.items():
-            self.report.skipped[reason] += stage.scalar(f"DELETE FROM raw WHERE {condition}")
+        self.report.skipped.update(stage.drop(reasons))
 
     def _describe(self, readings: dict[str, Reading], options: Options) -> None:
         header, columns, report = self._stage.source.header, self._stage.columns, self.report

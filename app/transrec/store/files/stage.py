@@ -1,5 +1,9 @@
-"""A file's columns in a scratch DuckDB table, where whole columns can be judged and sorted in bounded memory."""
+"""A file's columns in scratch files, where DuckDB can judge and sort whole columns in bounded memory.
 
+They are plain Parquet. A table of DuckDB's own would be compressed and unpacked each time it left memory.
+"""
+
+import errno
 import os
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +15,7 @@ from typing import Any
 
 import duckdb
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from transrec.core.errors import InvalidInput, Unavailable
 from transrec.store.files.cells import MISSING, unguard
@@ -35,10 +40,15 @@ def literal(text: str) -> str:
 
 
 class Stage:
-    """The table `raw` has ROW and a column of each name in `columns`. Names come from the code, never from a file."""
+    """The view `raw` has ROW and a column of each name in `columns`. Names come from the code, never from a file."""
 
     def __init__(
-        self, connection: duckdb.DuckDBPyConnection, source: Source, columns: Mapping[str, int], progress: Progress
+        self,
+        connection: duckdb.DuckDBPyConnection,
+        source: Source,
+        columns: Mapping[str, int],
+        scratch: Path,
+        progress: Progress,
     ) -> None:
         self.connection = connection
         self.source = source
@@ -47,11 +57,25 @@ class Stage:
         batches = source.batches(columns)
         first = next(batches, pa.schema({ROW: pa.int64(), **dict.fromkeys(columns, pa.string())}).empty_table())
         self.schema = first.schema
-        connection.from_arrow(first[:0]).create("raw")
-        for batch in chain([first], one_ahead(batches)):
-            connection.from_arrow(batch).insert_into("raw")
-            self.rows += len(batch)
-            progress(f"Reading {source.path.name}", self.rows, None)
+        self._raw_file, self._parsed_file = scratch / "raw.parquet", scratch / "parsed.parquet"
+        plain = {"compression": "none", "use_dictionary": False, "write_statistics": False}
+        with pq.ParquetWriter(self._raw_file, self.schema, **plain) as writer:
+            for batch in chain([first], one_ahead(batches)):
+                writer.write_table(batch)
+                self.rows += len(batch)
+                progress(f"Reading {source.path.name}", self.rows, None)
+        self._define_raw(_all_of(self._raw_file))
+
+    def drop(self, conditions: Mapping[str, str]) -> dict[str, int]:
+        """Leave out the rows that meet a condition, and count each under the name of the first that it meets."""
+        reason = f"CASE {' '.join(f'WHEN {test} THEN {literal(name)}' for name, test in conditions.items())} END"
+        sql = f"SELECT {reason} AS reason, count(*) FROM raw WHERE reason IS NOT NULL GROUP BY reason"
+        if counts := dict(self.connection.execute(sql).fetchall()):
+            self._define_raw(f"FROM ({self._raw}) WHERE {reason} IS NULL")
+        return {name: counts.get(name, 0) for name in conditions}
+
+    def change(self, name: str, value: str) -> None:
+        self._define_raw(f"SELECT * REPLACE ({value} AS {name}) FROM ({self._raw})")
 
     def one(self, sql: str) -> tuple[Any, ...] | None:
         return next(iter(self.connection.execute(sql).fetchall()), None)
@@ -82,14 +106,16 @@ class Stage:
         joins = " ".join(reading.join for reading in readings.values())
         names = ", ".join(f"parsed_{name} AS {name}" for name in readings)
         self.connection.execute(
-            f"""CREATE TABLE parsed AS
+            f"""COPY (
             SELECT {ROW}, {names}, CASE {cases} END::TINYINT AS fault
-            FROM (SELECT raw.*, {values} FROM raw {joins})"""
+            FROM (SELECT raw.*, {values} FROM raw {joins})
+            ) TO {literal(str(self._parsed_file))} (COMPRESSION uncompressed, DICTIONARY_SIZE_LIMIT 0);
+            CREATE VIEW parsed AS {_all_of(self._parsed_file)}"""
         )
         if first := self.one(f"SELECT {ROW}, fault FROM parsed WHERE fault IS NOT NULL ORDER BY {ROW} LIMIT 1"):
             name, _, cause = faults[first[1]]
             raise self._fault(first[0], name, cause)
-        self.connection.execute("DROP TABLE raw")
+        self._raw_file.unlink()
 
     def unguarded(self, table: pa.Table, *names: str) -> pa.Table:
         """The last step for text, as the guard also keeps it from the steps before."""
@@ -97,9 +123,17 @@ class Stage:
             table = table.set_column(table.column_names.index(name), name, unguard(table[name]))
         return table
 
+    def _define_raw(self, query: str) -> None:
+        self._raw = query
+        self.connection.execute(f"CREATE OR REPLACE VIEW raw AS {query}")
+
     def _fault(self, row: int, name: str, cause: str) -> InvalidInput:
         cell = self.scalar(f"SELECT {name}::VARCHAR FROM raw WHERE {ROW} = {row}")
         return self.source.fault(row, self.columns[name], cause.replace("{}", shown(cell)))
+
+
+def _all_of(file: Path) -> str:
+    return f"FROM read_parquet({literal(str(file))}, hive_partitioning = false)"
 
 
 @contextmanager
@@ -107,6 +141,7 @@ def staged(source: Source, columns: Mapping[str, int], scratch: Path, progress: 
     config: dict[str, Any] = {
         "autoinstall_known_extensions": False,
         "autoload_known_extensions": False,
+        "enable_external_file_cache": False,
         "memory_limit": _MEMORY,
         "preserve_insertion_order": False,
         "temp_directory": str(scratch / "duckdb"),
@@ -115,8 +150,10 @@ def staged(source: Source, columns: Mapping[str, int], scratch: Path, progress: 
     with duckdb.connect(config=config) as connection:
         connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
         try:
-            yield Stage(connection, source, columns, progress)
-        except duckdb.IOException as error:
+            yield Stage(connection, source, columns, scratch, progress)
+        except (duckdb.IOException, OSError) as error:
+            if isinstance(error, OSError) and error.errno != errno.ENOSPC:
+                raise
             raise Unavailable(f"No scratch space for {source.path}: {error}. Set TMPDIR to a larger disk.") from None
         except RuntimeError as error:
             if str(error) == "Query interrupted":  # how DuckDB reports Ctrl-C

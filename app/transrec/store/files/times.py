@@ -36,7 +36,7 @@ def read_times(stage: Stage, name: str, clock: str | None, date_format: str | No
         value, note = f"make_timestamp(epoch_us({name}))", ""
     else:
         if clock:  # A spreadsheet gives a bare date a midnight, and a bare time a day.
-            stage.connection.execute(f"ALTER TABLE raw ALTER {name} TYPE VARCHAR")
+            stage.change(name, f"{name}::VARCHAR")
             day = rf"regexp_replace({name}, '[ T]\d\d?:.*', '')"
             time = rf"regexp_extract({clock}, '\d\d?:.*')"
             text = f"if({missing(clock)}, {name}, {day} || ' ' || {time})"
