@@ -31,6 +31,7 @@ EVENT_SCHEMA = pa.schema(
 )
 _STORED_AS_SENT = ("rating", "value", "context", "event_id", "recommendation_id")
 
+_MOST_ITEMS_MET = 1_000_000
 _NO_TYPE, _NO_TIME = pa.scalar(""), pa.scalar(UNTIMED)
 _MIXERS = np.array([0x1E3779B97F4A7C15, 1, 0x42B2AE3D27D4EB4F])
 _KNOWN_IDS = select(events.c.event_id).where(among(events.c.event_id, "ids"))
@@ -128,29 +129,36 @@ def _store(ledger: Ledger, batch: pa.Table, times: Rows) -> Mask:
     return new
 
 
-def _distinct(ids: pa.ChunkedArray) -> tuple[list[str], Rows]:
+def _distinct(ids: pa.ChunkedArray) -> tuple[pa.Array, Rows]:
     """The distinct ids in order of first sight, and each row's place among them."""
     encoded = ids.combine_chunks().dictionary_encode()
-    return encoded.dictionary.to_numpy(zero_copy_only=False).tolist(), encoded.indices.to_numpy()
+    return encoded.dictionary, encoded.indices.to_numpy()
 
 
-def _keys(ledger: Ledger, batch: pa.Table) -> list[Rows]:
+def _keys(ledger: Ledger, batch: pa.Table) -> tuple[Rows, Rows, Rows]:
     """Of each event's user, item and type."""
-    ids, places = zip(
-        *map(_distinct, (batch["user_id"], batch["item_id"], batch["type"].fill_null(_NO_TYPE))), strict=True
+    met_ids, met_keys = ledger.met_items
+    user_ids, user_places = _distinct(batch["user_id"])
+    item_ids, item_places = _distinct(pa.chunked_array([met_ids, *batch["item_id"].chunks]))
+    types, type_places = _distinct(batch["type"].fill_null(_NO_TYPE))
+    user_keys, item_keys, type_keys = ledger.keys(
+        {users: user_ids.tolist(), items: item_ids[len(met_ids) :].tolist(), event_types: types.tolist()}
     )
-    keys = ledger.keys(dict(zip((users, items, event_types), ids, strict=True)))
-    return [of_distinct[place] for of_distinct, place in zip(keys, places, strict=True)]
+    item_keys = np.concatenate([met_keys, item_keys])
+    ledger.met_items = item_ids[:_MOST_ITEMS_MET], item_keys[:_MOST_ITEMS_MET]
+    return user_keys[user_places], item_keys[item_places[len(met_ids) :]], type_keys[type_places]
 
 
 def _before_erasure(ledger: Ledger, user_ids: pa.ChunkedArray, times: Rows) -> Mask:
     distinct, places = _distinct(user_ids)
+    distinct = distinct.tolist()
     last_refused = erased(ledger.connection, distinct)
     return times <= np.array([last_refused.get(user_id, UNTIMED - 1) for user_id in distinct], np.int64)[places]
 
 
 def _repeated_ids(ledger: Ledger, event_ids: pa.ChunkedArray) -> Mask:
     distinct, places = _distinct(event_ids)
+    distinct = distinct.tolist()
     known = {event_id for (event_id,) in ledger.fetch(_KNOWN_IDS, ids=as_json(distinct))}
     repeated = np.ones(len(places), bool)
     repeated[np.unique(places, return_index=True)[1]] = [event_id in known for event_id in distinct]

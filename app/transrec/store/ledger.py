@@ -35,6 +35,7 @@ from transrec.store.tables import counters, event_types, items, users
 
 MAX_EVENT_TYPES = 10_000
 
+_NO_ITEMS = pa.array([], pa.string()), np.empty(0, np.int32)
 _LOCK = select(counters).with_for_update()
 _SAVE = update(counters).values({column: bindparam(column.name) for column in counters.c})
 _NAMED = (users, items, event_types)
@@ -59,7 +60,8 @@ class Ledger:
         self.counts: dict[str, int] = dict(zip(counters.c.keys(), self.fetch(_LOCK)[0], strict=True))
         # Random, so that no cache can confuse it with one from before the database was restored.
         self.version = secrets.randbits(63)
-        self._item_keys: dict[str, int] = {}
+        self.met_items: tuple[pa.Array, Rows] = _NO_ITEMS
+        """Ids and their keys. An import meets the same items in every batch, and looks each up once."""
 
     @cached_property
     def revision(self) -> int:
@@ -86,15 +88,11 @@ class Ledger:
 
     def keys(self, wanted: Mapping[Table, Sequence[str]]) -> list[Rows]:
         """For each table, the key of each of these distinct ids, after adding those that are new."""
-        # An import meets the same items in every batch, and looks each up once.
-        asked = {**wanted, items: [id_ for id_ in wanted.get(items, ()) if id_ not in self._item_keys]}
-        found = self._find(asked)
-        for table, ids in asked.items():
+        found = self._find(wanted)
+        for table, ids in wanted.items():
             if new := np.flatnonzero(found[table] == UNKNOWN).tolist():
                 found[table][new] = self.create(table, [ids[place] for place in new])
-        self._item_keys.update(zip(asked[items], found[items].tolist(), strict=True))
-        found[items] = np.fromiter(map(self._item_keys.__getitem__, wanted.get(items, ())), np.int32)
-        return [found[table] for table in wanted]
+        return list(found.values())
 
     def create(self, table: Table, ids: Sequence[str], **columns: Sequence[object]) -> Rows:
         """Add users, items or event types, and return their keys."""

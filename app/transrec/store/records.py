@@ -24,13 +24,13 @@ Records = NDArray[Any]
 _TYPE_NAMES = select(event_types.c.id).order_by(event_types.c.key)
 
 
-def unpack(*packed: bytes | None) -> Records:
+def unpack(*packed: bytes | memoryview | None) -> Records:
     return np.frombuffer(b"".join(filter(None, packed)), RECORD)
 
 
 def joined(*parts: Records) -> Records:
-    """`np.concatenate` would change their byte order."""
-    return unpack(*(part.tobytes() for part in parts))
+    """`np.concatenate` would change their byte order, and copy them a field at a time."""
+    return unpack(*(part.view(np.uint8).data for part in parts))
 
 
 def count_of(packed: bytes | None) -> int:
@@ -44,7 +44,7 @@ def ends_of(counts: Rows) -> Rows:
 
 def as_binary(records: Records, counts: Rows) -> pa.Array:
     """The records as values of a column, with that many in each."""
-    buffers = [None, pa.py_buffer(ends_of(counts)), pa.py_buffer(records.tobytes())]
+    buffers = [None, pa.py_buffer(ends_of(counts)), pa.py_buffer(records.view(np.uint8))]
     return pa.Array.from_buffers(pa.binary(), len(counts), buffers)
 
 

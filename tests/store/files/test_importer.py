@@ -11,7 +11,7 @@ from transrec.store.files.options import Options
 
 
 def test_a_log_in_many_batches_is_stored_as_it_was_generated(any_store, shop, tmp_path, monkeypatch):
-    monkeypatch.setattr("transrec.store.files.event_file.BATCH_ROWS", 2048)
+    monkeypatch.setattr("transrec.store.files.stage.BATCH_ROWS", 2048)
     paths = shop.write(tmp_path)
     first, again = (import_files(any_store, **paths) for _ in range(2))
 
@@ -48,9 +48,9 @@ def test_an_import_that_is_killed_half_way_leaves_nothing(any_store, any_setting
     script = f"""
 import os, pathlib, sys
 from transrec.core.settings import Settings
-from transrec.store.files import event_file, importer
+from transrec.store.files import importer, stage
 from transrec.store.store import Store
-event_file.BATCH_ROWS = 2048
+stage.BATCH_ROWS = 2048
 stop = lambda step, *_: step == "Storing events" and os.kill(os.getpid(), {int(signal.SIGKILL)})
 importer.import_files(Store.open(Settings()), *map(pathlib.Path, sys.argv[1:]), progress=stop)
 """

@@ -152,8 +152,8 @@ def _open(path: Path, noun: Noun, options: Options, scratch: Path, progress: Pro
             last = f"{ROW} = {stage.scalar(f'SELECT coalesce(max({ROW}), 0) FROM raw')}"
             stage.change(name, f"if({last} AND regexp_full_match({name}, '{TOTAL}'), NULL, {name})")
         reading = read_id_column(stage, name)
-        stage.parse({name: reading})
-        table = stage.connection.sql(f"SELECT {ROW}, {name} FROM parsed ORDER BY {ROW}").to_arrow_table()
+        schema = pa.schema({ROW: pa.int64(), name: pa.string()})
+        table = pa.Table.from_batches(stage.parse({name: reading}), schema)
         ids = stage.unguarded(table, name)[name].to_pylist()
         return _Opened(source, columns[name], table[ROW].to_pylist(), ids, reading.note)
 

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import chain, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import orjson
 import pyarrow as pa
+import pyarrow.compute as pc
 from pydantic import TypeAdapter, ValidationError
 
 from transrec.core.attributes import MAX_CONTEXT_KEYS, MAX_NAME_LENGTH, CheckedContext
@@ -20,7 +20,7 @@ from transrec.store.files.ids import read_ids
 from transrec.store.files.numbers import Ambiguous, parse_numbers
 from transrec.store.files.options import Options, Progress
 from transrec.store.files.report import FileReport
-from transrec.store.files.source import BATCH_ROWS, ROW, Source
+from transrec.store.files.source import ROW, Source
 from transrec.store.files.stage import Reading, Stage, literal, missing, one_ahead, staged
 from transrec.store.files.times import read_times
 from transrec.store.ingest import EVENT_SCHEMA
@@ -36,20 +36,27 @@ class EventFile:
         self._stage = stage
         self._drop_rows_without_ids()
         readings = _readings(stage, options)
-        stage.parse(readings)
-        self.count = stage.scalar("SELECT count(*) FROM parsed")
+        self.count = stage.rows
         self._describe(readings, options)
-        # In order of user, every index of the database grows at its end. Each user's rows keep the file's order.
-        sql = f"SELECT {', '.join(readings)} FROM parsed ORDER BY user_id, {ROW}"
-        reader = stage.connection.sql(sql).to_arrow_reader(BATCH_ROWS)
-        self._sorted = chain(list(islice(reader, 1)), reader)  # The first batch does the sorting, so take it now.
+        # In order of user, each history is written at once. Each user's rows keep the file's order.
+        self._sorted = stage.parse(readings, "user_id")
 
     def batches(self) -> Iterator[pa.Table]:
-        return one_ahead(map(self._finished, self._sorted))
+        """The report is complete once they have all been taken."""
+        extremes, untimed = [], 0
+        for batch in one_ahead(map(self._finished, self._sorted)):
+            if "timestamp" in batch.column_names:
+                extremes += filter(None, pc.min_max(batch["timestamp"]).as_py().values())
+                untimed += batch["timestamp"].null_count
+            yield batch
+        if extremes:  # which shows at a glance if days were taken for months
+            self.report.notes.append(f"The events run from {min(extremes):%Y-%m-%d} to {max(extremes):%Y-%m-%d}.")
+        if untimed:
+            self.report.notes.append(f"{untimed:,} of the events have no timestamp.")
 
     def _finished(self, batch: pa.RecordBatch) -> pa.Table:
-        schema = pa.schema(map(EVENT_SCHEMA.field, batch.schema.names))
-        return self._stage.unguarded(pa.table(batch).cast(schema), *_TEXTS)
+        table = pa.table(batch).drop_columns(ROW)
+        return self._stage.unguarded(table.cast(pa.schema(map(EVENT_SCHEMA.field, table.column_names))), *_TEXTS)
 
     def _drop_rows_without_ids(self) -> None:
         stage, header = self._stage, self._stage.source.header
@@ -71,13 +78,6 @@ class EventFile:
             report.notes.append(f"Not used: {', '.join(unused)}")
         if "timestamp" not in readings:
             report.notes.append("No timestamps, so the events have no order. --time-column names a column of them.")
-            return
-        span = "SELECT count(*) - count(timestamp), min(timestamp), max(timestamp) FROM parsed"
-        untimed, first, last = self._stage.one(span) or (0, None, None)
-        if first:  # which shows at a glance if days were taken for months
-            report.notes.append(f"The events run from {first:%Y-%m-%d} to {last:%Y-%m-%d}.")
-        if untimed:
-            report.notes.append(f"{untimed:,} of the events have no timestamp.")
 
 
 @contextmanager

@@ -1,6 +1,6 @@
-"""A file's columns in scratch files, where DuckDB can judge and sort whole columns in bounded memory.
+"""A file's columns in a scratch file, where DuckDB can judge and sort whole columns in bounded memory.
 
-They are plain Parquet. A table of DuckDB's own would be compressed and unpacked each time it left memory.
+It is plain Parquet. A table of DuckDB's own would be compressed and unpacked each time it left memory.
 """
 
 import errno
@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +20,7 @@ import pyarrow.parquet as pq
 from transrec.core.errors import InvalidInput, Unavailable
 from transrec.store.files.cells import MISSING, unguard
 from transrec.store.files.options import Progress
-from transrec.store.files.source import ROW, Source, shown
+from transrec.store.files.source import BATCH_ROWS, ROW, Source, shown
 
 _MEMORY = "320MB"
 
@@ -57,14 +57,14 @@ class Stage:
         batches = source.batches(columns)
         first = next(batches, pa.schema({ROW: pa.int64(), **dict.fromkeys(columns, pa.string())}).empty_table())
         self.schema = first.schema
-        self._raw_file, self._parsed_file = scratch / "raw.parquet", scratch / "parsed.parquet"
+        file = scratch / "raw.parquet"
         plain = {"compression": "none", "use_dictionary": False, "write_statistics": False}
-        with pq.ParquetWriter(self._raw_file, self.schema, **plain) as writer:
+        with pq.ParquetWriter(file, self.schema, **plain) as writer:
             for batch in chain([first], one_ahead(batches)):
                 writer.write_table(batch)
                 self.rows += len(batch)
                 progress(f"Reading {source.path.name}", self.rows, None)
-        self._define_raw(_all_of(self._raw_file))
+        self._define_raw(f"FROM read_parquet({literal(str(file))}, hive_partitioning = false)")
 
     def drop(self, conditions: Mapping[str, str]) -> dict[str, int]:
         """Leave out the rows that meet a condition, and count each under the name of the first that it meets."""
@@ -72,6 +72,7 @@ class Stage:
         sql = f"SELECT {reason} AS reason, count(*) FROM raw WHERE reason IS NOT NULL GROUP BY reason"
         if counts := dict(self.connection.execute(sql).fetchall()):
             self._define_raw(f"FROM ({self._raw}) WHERE {reason} IS NULL")
+            self.rows -= sum(counts.values())
         return {name: counts.get(name, 0) for name in conditions}
 
     def change(self, name: str, value: str) -> None:
@@ -98,24 +99,25 @@ class Stage:
     def fault_where(self, name: str, condition: str, cause: str) -> InvalidInput:
         return self._fault(self.scalar(f"SELECT min({ROW}) FROM raw WHERE {condition}"), name, cause)
 
-    def parse(self, readings: Mapping[str, Reading]) -> None:
-        """Replace `raw` with `parsed`, which has ROW and the readings' names, or raise the file's first fault."""
+    def parse(self, readings: Mapping[str, Reading], *order: str) -> Iterator[pa.RecordBatch]:
+        """ROW and the readings, in order of those names and then of ROW. Raises the file's first fault at once."""
         faults = [(name, *fault) for name, reading in readings.items() for fault in reading.faults.items()]
         cases = " ".join(f"WHEN {condition} THEN {place}" for place, (_, condition, _) in enumerate(faults))
         values = ", ".join(f"{reading.value} AS parsed_{name}" for name, reading in readings.items())
         joins = " ".join(reading.join for reading in readings.values())
         names = ", ".join(f"parsed_{name} AS {name}" for name in readings)
-        self.connection.execute(
-            f"""COPY (
-            SELECT {ROW}, {names}, CASE {cases} END::TINYINT AS fault
-            FROM (SELECT raw.*, {values} FROM raw {joins})
-            ) TO {literal(str(self._parsed_file))} (COMPRESSION uncompressed, DICTIONARY_SIZE_LIMIT 0);
-            CREATE VIEW parsed AS {_all_of(self._parsed_file)}"""
-        )
-        if first := self.one(f"SELECT {ROW}, fault FROM parsed WHERE fault IS NOT NULL ORDER BY {ROW} LIMIT 1"):
-            name, _, cause = faults[first[1]]
-            raise self._fault(first[0], name, cause)
-        self._raw_file.unlink()
+        parsed = f"SELECT {ROW}, {names}, CASE {cases} END AS fault FROM (SELECT raw.*, {values} FROM raw {joins})"
+        checked = f"SELECT if(fault IS NULL, {ROW}, error('fault')) AS {ROW}, {', '.join(readings)} FROM ({parsed})"
+        try:
+            sorting = self.connection.sql(f"FROM ({checked}) ORDER BY {', '.join([*order, ROW])}")
+            batches = sorting.to_arrow_reader(BATCH_ROWS)
+            return chain(list(islice(batches, 1)), batches)  # A sort has met every row before it gives the first.
+        except (duckdb.InvalidInputException, OSError):  # Arrow passes an error on as the latter.
+            first = self.one(f"SELECT {ROW}, fault FROM ({parsed}) WHERE fault IS NOT NULL ORDER BY {ROW} LIMIT 1")
+            if first is None:
+                raise
+        name, _, cause = faults[first[1]]
+        raise self._fault(first[0], name, cause)
 
     def unguarded(self, table: pa.Table, *names: str) -> pa.Table:
         """The last step for text, as the guard also keeps it from the steps before."""
@@ -130,10 +132,6 @@ class Stage:
     def _fault(self, row: int, name: str, cause: str) -> InvalidInput:
         cell = self.scalar(f"SELECT {name}::VARCHAR FROM raw WHERE {ROW} = {row}")
         return self.source.fault(row, self.columns[name], cause.replace("{}", shown(cell)))
-
-
-def _all_of(file: Path) -> str:
-    return f"FROM read_parquet({literal(str(file))}, hive_partitioning = false)"
 
 
 @contextmanager

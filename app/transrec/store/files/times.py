@@ -65,6 +65,8 @@ def _parse(stage: Stage, name: str, text: str, date_format: str | None) -> tuple
     numeric, typical = stage.one(f"SELECT 2 * count(number) > count(*), median(abs(number)) FROM ({sample})") or (0, 0)
     if numeric:
         return _parse_numbers(stage, name, typical)
+    if not stage.one(f"SELECT 1 {present} AND NOT regexp_full_match({text}, {literal(_ISO_UTC)}) LIMIT 1"):
+        return f"try_cast({text} AS TIMESTAMP)", "ISO 8601"
     odd = stage.one(f"SELECT {ROW}, {text} {present} AND NOT regexp_full_match({text}, {_ISO}) ORDER BY {ROW} LIMIT 1")
     return _parse_dates(stage, name, text, odd, date_format) if odd else (_iso(text), "ISO 8601")
 
