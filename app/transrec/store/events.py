@@ -22,8 +22,8 @@ from transrec.store.erasures import now
 from transrec.store.ingest import Outcome, batch_of, ingest
 from transrec.store.interactions import read_interactions
 from transrec.store.ledger import writing
-from transrec.store.records import Decoder, Records, in_order, microseconds, unpack
-from transrec.store.sql import among, as_json, joined_bytes, no_bytes
+from transrec.store.records import Decoder, Records, in_order, microseconds, pack, unpack
+from transrec.store.sql import among, as_json, integers, joined_integers, no_bytes
 from transrec.store.tables import UNTIMED, chunks, counters, events, named_events, users
 from transrec.store.users import account_of, delete_events
 
@@ -32,12 +32,12 @@ _CURSOR = struct.Struct(">qQ")
 
 _COUNTS = select(counters.c.arrival, counters.c.events, counters.c.users)
 _newer = (
-    select(events.c.record)
+    select(*events.c["time", "item_key", "type_key"])
     .where(events.c.arrival > bindparam("after"), events.c.arrival <= bindparam("until"))
     .order_by(events.c.arrival)
     .subquery()
 )
-_NEWER: Select[Any] = select(joined_bytes(_newer.c.record))
+_NEWER: Select[Any] = select(*map(joined_integers, _newer.c))
 
 _MAY_EXPIRE = select(users.c.key, *HISTORY).where(
     users.c.key.between(bindparam("first"), bindparam("last")),
@@ -80,10 +80,10 @@ class Events:
         return int(self._database.fetch(_COUNTS)[0][0])
 
     def after(self, arrival: int, limit: int = 1_000_000) -> tuple[History, int]:
-        """The next events in order of arrival, with item keys for items, and the arrival to go on from."""
+        """The next events in order of arrival, with item keys and no ratings, and the arrival to go on from."""
         until = max(arrival, min(arrival + limit, self.last_arrival()))
-        packed = self._database.fetch(_NEWER, after=arrival, until=until)[0][0] if until > arrival else None
-        return self._decoder.history(unpack(packed)), until
+        columns = self._database.fetch(_NEWER, after=arrival, until=until)[0] if until > arrival else [None] * 3
+        return self._decoder.history(pack(*map(integers, columns))), until
 
     def of_user(self, user_id: str, n: int, cursor: str | None = None) -> EventPage:
         """Newest first."""

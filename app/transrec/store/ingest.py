@@ -12,7 +12,7 @@ from transrec.core.events import Event
 from transrec.store import chunks
 from transrec.store.erasures import erased, now
 from transrec.store.ledger import Ledger
-from transrec.store.records import RECORD, Records, as_binary, joined
+from transrec.store.records import Records, joined, pack
 from transrec.store.sql import among, as_json, sorted_json
 from transrec.store.tables import UNTIMED, event_types, events, items, users
 
@@ -98,10 +98,8 @@ def repeats(user_keys: Rows, records: Records) -> Mask:
 def _store(ledger: Ledger, batch: pa.Table, times: Rows) -> Mask:
     """Store the events but those that have no event_id and repeat another. Returns which were stored."""
     first_new_user = ledger.counts["users"]
-    records = np.empty(len(batch), RECORD)
-    user_keys, records["item"], records["type"] = _keys(ledger, batch)
-    records["time"] = np.where(times == UNTIMED, np.nan, times / 1e6)
-    records["rating"] = batch["rating"].to_numpy()
+    user_keys, item_keys, type_keys = _keys(ledger, batch)
+    records = pack(times, item_keys, type_keys, batch["rating"].to_numpy())
 
     unnamed, known = batch["event_id"].is_null().to_numpy(), user_keys < first_new_user
     doubtful = unnamed & known & (times <= ledger.counts["newest"])
@@ -116,9 +114,8 @@ def _store(ledger: Ledger, batch: pa.Table, times: Rows) -> Mask:
         "arrival": arrivals,
         "time": times[new],
         "account_key": user_keys[new],
-        "item_key": records["item"].copy(),
-        "type_key": records["type"].copy(),
-        "record": as_binary(records, np.ones(len(records), int)),
+        "item_key": item_keys[new],
+        "type_key": type_keys[new],
     }
     extras = {name: batch[name].filter(new) for name in _STORED_AS_SENT if batch[name].null_count < len(batch)}
     ledger.insert(events, pa.table(columns | extras))

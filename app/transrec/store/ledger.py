@@ -11,7 +11,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import orjson
 import pyarrow as pa
 from sqlalchemy import (
     ClauseElement,
@@ -30,7 +29,7 @@ from transrec.core.arrays import Rows
 from transrec.core.errors import InvalidInput
 from transrec.core.ids import UNKNOWN
 from transrec.store.database import Database
-from transrec.store.sql import as_json, elements, json_array_of
+from transrec.store.sql import as_json, elements, integers, joined_integers
 from transrec.store.tables import counters, event_types, items, users
 
 MAX_EVENT_TYPES = 10_000
@@ -44,7 +43,9 @@ _NAMED = (users, items, event_types)
 def _keys_in(table: Table, key: ColumnElement[int]) -> ScalarSelect[str]:
     ids = elements(f"{table.name}_ids").alias(f"{table.name}_ids")
     found = select(key).where(table.c.id == ids.c.value).correlate(ids).scalar_subquery()
-    return select(json_array_of(func.coalesce(found, literal_column(str(UNKNOWN))))).select_from(ids).scalar_subquery()
+    return (
+        select(joined_integers(func.coalesce(found, literal_column(str(UNKNOWN))))).select_from(ids).scalar_subquery()
+    )
 
 
 # A scan of one array has one order, so the keys come in that of the ids, and no id need be sent back.
@@ -119,7 +120,7 @@ class Ledger:
         (answers,) = self.fetch(_KEYS, **{f"{table.name}_ids": asked.get(table, "[]") for table in _NAMED})
         found = {table: np.empty(len(ids), np.int32) for table, ids in wanted.items()}
         for table, order in orders.items():
-            found[table][order] = orjson.loads(answers[_NAMED.index(table)] or "[]")
+            found[table][order] = integers(answers[_NAMED.index(table)])
         return found
 
 

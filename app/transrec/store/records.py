@@ -1,6 +1,6 @@
-"""Each event carries a packed copy of what models read of it.
+"""A record is a packed copy of what models read of an event.
 
-The database joins those records end to end and NumPy reads the result as it is, so no Python runs for each event.
+The database holds records end to end and NumPy reads them as they are, so no Python runs for each event.
 The layout is part of the stored format: changing it takes a migration.
 """
 
@@ -12,7 +12,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from sqlalchemy import select
 
-from transrec.core.arrays import Rows
+from transrec.core.arrays import Floats, Rows
 from transrec.core.history import History
 from transrec.core.interest import Interest
 from transrec.store.database import Database
@@ -22,6 +22,14 @@ RECORD = np.dtype([("arrival", ">i8"), ("time", "<f8"), ("item", "<i4"), ("ratin
 Records = NDArray[Any]
 
 _TYPE_NAMES = select(event_types.c.id).order_by(event_types.c.key)
+
+
+def pack(times: Rows, item_keys: Rows, type_keys: Rows, ratings: Floats | float = np.nan) -> Records:
+    """From the columns of events. Their arrivals are left at 0."""
+    records = np.zeros(len(times), RECORD)
+    records["time"] = np.where(times == UNTIMED, np.nan, times / 1e6)
+    records["item"], records["type"], records["rating"] = item_keys, type_keys, ratings
+    return records
 
 
 def unpack(*packed: bytes | memoryview | None) -> Records:

@@ -3,12 +3,15 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import numpy as np
 import orjson
 from sqlalchemy import BigInteger, Boolean, ColumnElement, LargeBinary, TableValuedAlias, Text, bindparam, cast, select
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
 from sqlalchemy.types import TypeEngine
+
+from transrec.core.arrays import Rows
 
 
 def _function(result: TypeEngine[Any], **spellings: str) -> Callable[..., FunctionElement[Any]]:
@@ -40,14 +43,19 @@ joined_bytes = _function(
 )
 """An aggregate: the rows' bytes, end to end."""
 
-json_array_of = _function(Text(), sqlite="json_group_array({})", postgresql="CAST(json_agg({}) AS text)")
-"""An aggregate. Of no rows, it may be null."""
+joined_integers = _function(Text(), sqlite="json_group_array({})", postgresql="CAST(array_agg({}) AS text)")
+"""An aggregate, which `integers` reads."""
 
 no_bytes = _function(LargeBinary(), sqlite="x''", postgresql="''")
 
 
 def as_json(value: object) -> str:
     return orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY).decode()
+
+
+def integers(joined: str | None) -> Rows:
+    """Far faster than a row for each."""
+    return np.fromstring((joined or "")[1:-1], np.int64, sep=",")
 
 
 def sorted_json(mapping: Mapping[str, object]) -> str:

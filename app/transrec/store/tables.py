@@ -81,7 +81,6 @@ events = Table(
     Column("account_key", Integer, nullable=False),
     Column("item_key", Integer, nullable=False),
     Column("type_key", Integer, nullable=False),
-    Column("record", LargeBinary, nullable=False),  # what models read of the event: see records.py
     Column("rating", Double),
     Column("value", Double),
     Column("context", Text),  # JSON

@@ -37,5 +37,6 @@ def upgrade() -> None:
         ORDER BY account_key, chunk"""
     )
     op.drop_index("events_history_index", "events")
+    op.drop_column("events", "record")
     if postgres:  # With room in its page, a row that changes needs no new entry in any index.
         op.execute("ALTER TABLE users SET (fillfactor = 70)")
