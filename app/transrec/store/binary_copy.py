@@ -8,17 +8,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from sqlalchemy import BigInteger, Boolean, Double, Integer, Table
 
+from transrec.store.driver import Columns, length_of
+
 HEAD, TAIL = b"PGCOPY\n\xff\r\n\0" + bytes(8), b"\xff\xff"
 _NULL = b"\xff\xff\xff\xff"
 _NOTHING = pa.scalar(b"")
 _NUMBERS = {Boolean: "?", Integer: ">i4", BigInteger: ">i8", Double: ">f8"}
 
 
-def binary_rows(table: Table, rows: pa.Table) -> memoryview:
+def binary_rows(table: Table, columns: Columns) -> memoryview:
     """Each row is its number of fields, then each field's length and bytes."""
-    parts = [np.full(len(rows), rows.num_columns, ">i2")]
-    for name, column in zip(rows.column_names, rows.columns, strict=True):
-        parts += _field(column.combine_chunks(), _NUMBERS.get(type(table.c[name].type)))
+    parts = [np.full(length_of(columns), len(columns), ">i2")]
+    for name, values in columns.items():
+        parts += _field(values, _NUMBERS.get(type(table.c[name].type)))
     # NumPy lays parts of one size side by side, far faster than Arrow joins them.
     runs = (
         [_as_binary(_packed(list(run)))] if even else run
@@ -31,14 +33,14 @@ def binary_rows(table: Table, rows: pa.Table) -> memoryview:
     return memoryview(data)[: np.frombuffer(ends, np.int32)[len(joined)]]
 
 
-def _field(values: pa.Array, number: str | None) -> list[Any]:
+def _field(values: Any, number: str | None) -> list[Any]:
     if number is None:
-        values = values.cast(pa.binary())
+        values = pa.array(values, pa.binary())
         lengths = pc.binary_length(values).fill_null(0).to_numpy().astype(">i4")
         return [pc.binary_join_element_wise(_as_binary(lengths), values, _NOTHING)]
-    numbers = values.to_numpy(zero_copy_only=False).astype(number)
-    parts = [np.full(len(values), numbers.itemsize, ">i4"), numbers]
-    return [pc.if_else(values.is_valid(), _as_binary(_packed(parts)), None)] if values.null_count else parts
+    numbers = np.asarray(values, number)
+    parts, missing = [np.full(len(numbers), numbers.itemsize, ">i4"), numbers], numbers != numbers
+    return [pc.if_else(missing, None, _as_binary(_packed(parts)))] if missing.any() else parts
 
 
 def _packed(parts: list[np.ndarray]) -> np.ndarray:

@@ -8,12 +8,11 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 from sqlalchemy import ColumnElement, delete, literal_column, select
 
 from transrec.core.arrays import Rows
 from transrec.store.ledger import Ledger
-from transrec.store.records import Records, as_binary, count_of, ends_of, joined, microseconds, unpack
+from transrec.store.records import Records, count_of, joined, microseconds, split, unpack
 from transrec.store.sql import among, as_json, elements, integer_at, joined_bytes, no_bytes
 from transrec.store.tables import chunks, users
 
@@ -73,11 +72,11 @@ def append(ledger: Ledger, user_keys: Rows, records: Records, first_new_user: in
     known = _distinct(user_keys[user_keys < first_new_user])
     waiting_keys, waiting = owned(ledger.fetch(_RECENT, keys=as_json(known)) if len(known) else [])
     user_keys, records = _by_user(np.concatenate([waiting_keys, user_keys]), joined(waiting, records))
-    counts = np.diff(user_keys.searchsorted(known, "right"), prepend=0)
-    stay = np.zeros(len(records), bool)
-    stay[: counts.sum()] = np.repeat(counts < MIN_CHUNK, counts)
+    counts = user_keys.searchsorted(user_keys, "right") - user_keys.searchsorted(user_keys)
+    stay = (counts < MIN_CHUNK) & (user_keys < first_new_user)
     _add_chunks(ledger, user_keys[~stay], records.compress(~stay))
-    ledger.set_recent(known, records.compress(stay).tobytes(), ends_of(counts * (counts < MIN_CHUNK)))
+    bounds = user_keys[stay].searchsorted(np.concatenate([known, [first_new_user]]))
+    ledger.set_recent(known, split(records.compress(stay), bounds))
 
 
 def replace(ledger: Ledger, keys: Sequence[int], user_keys: Rows, records: Records) -> None:
@@ -85,7 +84,7 @@ def replace(ledger: Ledger, keys: Sequence[int], user_keys: Rows, records: Recor
     ledger.fetch(_DELETE, keys=as_json(keys))
     order = np.argsort(microseconds(records), kind="stable")
     _add_chunks(ledger, *_by_user(user_keys[order], records[order]))
-    ledger.set_recent(np.sort(keys), b"", np.zeros(len(keys) + 1, int))
+    ledger.set_recent(np.sort(keys), [bytearray()] * len(keys))
 
 
 def _distinct(keys: Rows) -> Rows:
@@ -104,12 +103,12 @@ def _add_chunks(ledger: Ledger, user_keys: Rows, records: Records) -> None:
     if not len(records):
         return
     places = np.arange(len(records)) - user_keys.searchsorted(user_keys)
-    starts, times = np.flatnonzero(places % MAX_CHUNK == 0), microseconds(records)
+    starts, times = (places % MAX_CHUNK == 0).nonzero()[0], microseconds(records)
     rows = {
         "user_key": user_keys[starts],
         "latest": np.maximum.reduceat(times, starts),
         "arrival": records["arrival"][starts].astype(np.int64),
         "earliest": np.minimum.reduceat(times, starts),
-        "records": as_binary(records, np.diff(starts, append=len(records))),
+        "records": split(records, np.concatenate([starts, [len(records)]])),
     }
-    ledger.insert(chunks, pa.table(rows))
+    ledger.insert(chunks, rows)

@@ -7,14 +7,12 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
 from sqlalchemy import (
     ClauseElement,
     Connection,
     MetaData,
     QueuePool,
     Select,
-    Table,
     Text,
     create_engine,
     literal_column,
@@ -89,12 +87,6 @@ class Database:
     def fetch_in(self, connection: Connection, statement: ClauseElement, **parameters: Any) -> list[tuple[Any, ...]]:
         """As `fetch`, inside a transaction, and for writes too."""
         return self.driver.fetch(connection.connection.driver_connection, self._sql_of(statement), parameters)
-
-    def insert(self, connection: Connection, table: Table, rows: pa.Table) -> None:
-        """Add rows in bulk. Columns that they lack are null."""
-        if len(rows):
-            filled = [name for name in rows.column_names if rows[name].null_count < len(rows)]
-            self.driver.insert(connection.connection.driver_connection, table, rows.select(filled))
 
     def ping(self) -> None:
         self.fetch(_ONE)

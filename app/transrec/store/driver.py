@@ -1,15 +1,27 @@
 """What the store needs of a database beyond SQL."""
 
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
-import pyarrow as pa
+import numpy as np
 from sqlalchemy import Connection, Table
 
 from transrec.core.arrays import Rows
 
 LOCK_TIMEOUT_SECONDS = 5
 BUSY = "The database is busy with a long write, such as an import. Try again shortly."
+
+Columns = Mapping[str, np.ndarray | Sequence[Any]]
+"""Rows to add. None and NaN are null, and so is a column that is left out."""
+
+
+def as_list(values: np.ndarray | Sequence[Any]) -> Sequence[Any]:
+    return values.tolist() if isinstance(values, np.ndarray) else values
+
+
+def length_of(columns: Columns) -> int:
+    return len(next(iter(columns.values()), ()))
 
 
 class Driver(Protocol):
@@ -22,10 +34,10 @@ class Driver(Protocol):
 
     def fetch(self, connection: Any, sql: str, parameters: dict[str, Any]) -> list[tuple[Any, ...]]: ...
 
-    def insert(self, connection: Any, table: Table, rows: pa.Table) -> None: ...
+    def insert(self, connection: Any, table: Table, columns: Columns) -> None: ...
 
-    def set_recent(self, connection: Any, keys: Rows, packed: bytes, ends: Rows, version: int) -> None:
-        """Give each user, in rising order of key, that version and the bytes from `ends[n]` to `ends[n + 1]`."""
+    def set_recent(self, connection: Any, keys: Rows, values: Sequence[bytearray], version: int) -> None:
+        """Give each user, in rising order of key, that version and their value of `recent`."""
 
     def refresh_statistics(self, connection: Connection) -> None:
         """After a bulk load, so that queries are planned for the tables' new sizes."""

@@ -4,7 +4,6 @@ import time
 from collections.abc import Sequence
 from hashlib import sha256
 
-import pyarrow as pa
 from sqlalchemy import Connection, delete, select
 
 from transrec.store.ledger import Ledger
@@ -32,7 +31,7 @@ def record_erasure(ledger: Ledger, user_ids: Sequence[str], last_refused: int) -
     ledger.connection.execute(delete(erasures).where(_ASKED), {"digests": as_json(digests)})
     until = [max(last_refused, earlier.get(user_id, 0)) for user_id in user_ids]
     ledger.counts["last_refused"] = max(ledger.counts["last_refused"], last_refused)
-    ledger.insert(erasures, pa.table({"digest": digests, "erased_at": [now()] * len(digests), "last_refused": until}))
+    ledger.insert(erasures, {"digest": digests, "erased_at": [now()] * len(digests), "last_refused": until})
 
 
 def _digest(user_id: str) -> str:

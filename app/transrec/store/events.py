@@ -16,10 +16,11 @@ from transrec.core.errors import InvalidInput
 from transrec.core.events import EPOCH, Added, Event, EventPage
 from transrec.core.history import History
 from transrec.core.interactions import Interactions
+from transrec.store.batch import Batch, Batches, batch_of
 from transrec.store.chunks import HISTORY, owned, replace, whole
 from transrec.store.database import Database
 from transrec.store.erasures import now
-from transrec.store.ingest import Outcome, batch_of, ingest
+from transrec.store.ingest import Outcome, ingest
 from transrec.store.interactions import read_interactions
 from transrec.store.ledger import writing
 from transrec.store.records import Decoder, Records, in_order, microseconds, pack, unpack
@@ -65,7 +66,7 @@ class Events:
 
     def add(self, batch: Sequence[Event] | pa.Table) -> Added:
         """All or nothing. A table has columns of EVENT_SCHEMA, and its rows without a timestamp get none."""
-        return _tally(self._ingest(batch if isinstance(batch, pa.Table) else batch_of(batch)))
+        return _tally(self._ingest(Batches().of(batch) if isinstance(batch, pa.Table) else batch_of(batch)))
 
     def add_together(self, batches: Sequence[Sequence[Event]]) -> list[Added]:
         """Add several callers' events in one commit."""
@@ -131,7 +132,7 @@ class Events:
                 expired += int(old.sum())
         return expired
 
-    def _ingest(self, batch: pa.Table) -> bytes:
+    def _ingest(self, batch: Batch) -> bytes:
         """Each event's Outcome."""
         with writing(self._database) as ledger:
             return ingest(ledger, batch, self.oldest_kept()).tobytes()

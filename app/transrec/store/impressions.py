@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from datetime import timedelta
 
-import pyarrow as pa
 import sqlalchemy as sa
 
 from transrec.core.experiments import MAX_ARMS, Experiment, Impression, Totals
@@ -53,7 +52,7 @@ class Impressions:
                 for one in by_id.values()
                 if one.time > erased_at.get(one.user_id, 0)
             ]
-            self._database.insert(connection, impressions, pa.Table.from_pylist(rows))
+            ledger.insert(impressions, {name: [row[name] for row in rows] for name in Impression._fields})
 
     def expire(self, oldest_kept: int | None) -> None:
         """Remove those of deleted experiments, and those from before that time, in short transactions."""

@@ -1,38 +1,19 @@
 """Adding a batch of events: the same steps for one posted event and for a part of a file."""
 
-from collections.abc import Sequence
 from enum import IntEnum
 
 import numpy as np
-import pyarrow as pa
 from sqlalchemy import select
 
 from transrec.core.arrays import Mask, Rows
-from transrec.core.events import Event
 from transrec.store import chunks
-from transrec.store.erasures import erased, now
+from transrec.store.batch import Batch
+from transrec.store.erasures import erased
 from transrec.store.ledger import Ledger
 from transrec.store.records import Records, joined, pack
-from transrec.store.sql import among, as_json, sorted_json
+from transrec.store.sql import among, as_json
 from transrec.store.tables import UNTIMED, event_types, events, items, users
 
-EVENT_SCHEMA = pa.schema(
-    {
-        "user_id": pa.string(),
-        "item_id": pa.string(),
-        "timestamp": pa.timestamp("us", "UTC"),
-        "type": pa.string(),
-        "rating": pa.float64(),
-        "value": pa.float64(),
-        "context": pa.string(),  # JSON
-        "event_id": pa.string(),
-        "recommendation_id": pa.string(),
-    }
-)
-_STORED_AS_SENT = ("rating", "value", "context", "event_id", "recommendation_id")
-
-_MOST_ITEMS_MET = 1_000_000
-_NO_TYPE, _NO_TIME = pa.scalar(""), pa.scalar(UNTIMED)
 _MIXERS = np.array([0x1E3779B97F4A7C15, 1, 0x42B2AE3D27D4EB4F])
 _KNOWN_IDS = select(events.c.event_id).where(among(events.c.event_id, "ids"))
 
@@ -44,45 +25,26 @@ class Outcome(IntEnum):
     EXPIRED = 3  # older than the retention period
 
 
-def batch_of(*requests: Sequence[Event]) -> pa.Table:
-    """Posted events as a table. Those without a timestamp happen now, a microsecond apart from request to request."""
-    rows = [vars(event) for request in requests for event in request]
-    columns = {name: [row[name] for row in rows] for name in EVENT_SCHEMA.names}
-    columns["timestamp"] = [
-        event.timestamp or moment for moment, request in enumerate(requests, now() - len(requests)) for event in request
-    ]
-    columns["context"] = [sorted_json(context) if context else None for context in columns["context"]]
-    return pa.table(columns, schema=EVENT_SCHEMA)
-
-
-def ingest(ledger: Ledger, batch: pa.Table, oldest_kept: int | None) -> Rows:
-    """Store the new events of a checked batch, in its order, and return each row's Outcome.
-
-    The batch has a user_id and an item_id, and any other columns of EVENT_SCHEMA.
-    """
-    if batch.schema != EVENT_SCHEMA:
-        given = dict(zip(batch.column_names, batch.columns, strict=True))
-        batch = pa.table([given.get(name, pa.nulls(len(batch))) for name in EVENT_SCHEMA.names], schema=EVENT_SCHEMA)
-    times = batch["timestamp"].cast(pa.int64()).fill_null(_NO_TIME).to_numpy()
-    outcomes = np.full(len(batch), Outcome.ADDED, np.int8)
+def ingest(ledger: Ledger, batch: Batch, oldest_kept: int | None) -> Rows:
+    """Store the new events of a batch, in its order, and return each one's Outcome."""
+    times, outcomes = batch.times, np.zeros(len(batch), np.int8)
     if oldest_kept is not None:
         outcomes[(times != UNTIMED) & (times < oldest_kept)] = Outcome.EXPIRED
     if ledger.counts["last_refused"] and (times <= ledger.counts["last_refused"]).any():
-        outcomes[_before_erasure(ledger, batch["user_id"], times)] = Outcome.ERASED
-    if batch["event_id"].null_count < len(batch):
-        rows = np.flatnonzero(batch["event_id"].is_valid().to_numpy() & (outcomes == Outcome.ADDED))
-        outcomes[rows[_repeated_ids(ledger, batch["event_id"].take(rows))]] = Outcome.DUPLICATE
-    rows = np.flatnonzero(outcomes == Outcome.ADDED)
+        outcomes[_before_erasure(ledger, batch)] = Outcome.ERASED
+    if "event_id" in batch.extras:
+        rows = np.flatnonzero(_named(batch) & (outcomes == Outcome.ADDED))
+        outcomes[rows[_repeated_ids(ledger, batch.extras["event_id"][rows].tolist())]] = Outcome.DUPLICATE
+    rows = (outcomes == Outcome.ADDED.value).nonzero()[0]
     if len(rows):
-        remaining = batch if len(rows) == len(batch) else batch.take(rows)
-        outcomes[rows[~_store(ledger, remaining, times[rows])]] = Outcome.DUPLICATE
+        outcomes[rows[~_store(ledger, batch if len(rows) == len(batch) else batch.take(rows))]] = Outcome.DUPLICATE
     return outcomes
 
 
 def repeats(user_keys: Rows, records: Records) -> Mask:
     """Which records have the user, item, type and time of an earlier one."""
     # As bits, one unknown time equals another.
-    identity = np.stack(
+    identity = np.array(
         [records["item"].astype(np.int64) << 16 | records["type"], records["time"].view(np.int64), user_keys]
     )
     repeated = np.zeros(len(records), bool)
@@ -95,30 +57,22 @@ def repeats(user_keys: Rows, records: Records) -> Mask:
     return repeated
 
 
-def _store(ledger: Ledger, batch: pa.Table, times: Rows) -> Mask:
+def _store(ledger: Ledger, batch: Batch) -> Mask:
     """Store the events but those that have no event_id and repeat another. Returns which were stored."""
-    first_new_user = ledger.counts["users"]
+    first_new_user, times = ledger.counts["users"], batch.times
     user_keys, item_keys, type_keys = _keys(ledger, batch)
-    records = pack(times, item_keys, type_keys, batch["rating"].to_numpy())
+    records = pack(times, item_keys, type_keys, batch.extras.get("rating", np.nan))
 
-    unnamed, known = batch["event_id"].is_null().to_numpy(), user_keys < first_new_user
-    doubtful = unnamed & known & (times <= ledger.counts["newest"])
+    unnamed = ~_named(batch)
+    doubtful = unnamed & (user_keys < first_new_user) & (times <= ledger.counts["newest"])
     stored_users, stored = chunks.around(ledger, user_keys[doubtful], times[doubtful])
     repeated = repeats(np.concatenate([stored_users, user_keys]), joined(stored, records))
     new = ~(unnamed & repeated[len(stored) :])
 
     records = records.compress(new)
-    arrivals = ledger.counts["arrival"] + 1 + np.arange(len(records))
-    records["arrival"] = arrivals
-    columns = {
-        "arrival": arrivals,
-        "time": times[new],
-        "account_key": user_keys[new],
-        "item_key": item_keys[new],
-        "type_key": type_keys[new],
-    }
-    extras = {name: batch[name].filter(new) for name in _STORED_AS_SENT if batch[name].null_count < len(batch)}
-    ledger.insert(events, pa.table(columns | extras))
+    records["arrival"] = arrivals = ledger.counts["arrival"] + 1 + np.arange(len(records))
+    columns = {"time": times, "account_key": user_keys, "item_key": item_keys, "type_key": type_keys} | batch.extras
+    ledger.insert(events, {"arrival": arrivals} | {name: values[new] for name, values in columns.items()})
     ledger.counts["arrival"] += len(records)
     ledger.counts["events"] += len(records)
     ledger.counts["newest"] = max(ledger.counts["newest"], int(times.max()))
@@ -126,37 +80,31 @@ def _store(ledger: Ledger, batch: pa.Table, times: Rows) -> Mask:
     return new
 
 
-def _distinct(ids: pa.ChunkedArray) -> tuple[pa.Array, Rows]:
-    """The distinct ids in order of first sight, and each row's place among them."""
-    encoded = ids.combine_chunks().dictionary_encode()
-    return encoded.dictionary, encoded.indices.to_numpy()
-
-
-def _keys(ledger: Ledger, batch: pa.Table) -> tuple[Rows, Rows, Rows]:
+def _keys(ledger: Ledger, batch: Batch) -> list[Rows]:
     """Of each event's user, item and type."""
-    met_ids, met_keys = ledger.met_items
-    user_ids, user_places = _distinct(batch["user_id"])
-    item_ids, item_places = _distinct(pa.chunked_array([met_ids, *batch["item_id"].chunks]))
-    types, type_places = _distinct(batch["type"].fill_null(_NO_TYPE))
-    user_keys, item_keys, type_keys = ledger.keys(
-        {users: user_ids.tolist(), items: item_ids[len(met_ids) :].tolist(), event_types: types.tolist()}
-    )
-    item_keys = np.concatenate([met_keys, item_keys])
-    ledger.met_items = item_ids[:_MOST_ITEMS_MET], item_keys[:_MOST_ITEMS_MET]
-    return user_keys[user_places], item_keys[item_places[len(met_ids) :]], type_keys[type_places]
+    columns = {users: batch.users, items: batch.items, event_types: batch.types}
+    unmet = {table: vocabulary.without_keys(places) for table, (vocabulary, places) in columns.items()}
+    ids = {table: list(map(columns[table][0].ids.__getitem__, places.tolist())) for table, places in unmet.items()}
+    for table, keys in zip(columns, ledger.keys(ids), strict=True):
+        columns[table][0].keys[unmet[table]] = keys
+    return [vocabulary.keys[places] for vocabulary, places in columns.values()]
 
 
-def _before_erasure(ledger: Ledger, user_ids: pa.ChunkedArray, times: Rows) -> Mask:
-    distinct, places = _distinct(user_ids)
-    distinct = distinct.tolist()
-    last_refused = erased(ledger.connection, distinct)
-    return times <= np.array([last_refused.get(user_id, UNTIMED - 1) for user_id in distinct], np.int64)[places]
+def _named(batch: Batch) -> Mask:
+    """Which events have an event_id."""
+    return batch.extras["event_id"].astype(bool) if "event_id" in batch.extras else np.zeros(len(batch), bool)
 
 
-def _repeated_ids(ledger: Ledger, event_ids: pa.ChunkedArray) -> Mask:
-    distinct, places = _distinct(event_ids)
-    distinct = distinct.tolist()
-    known = {event_id for (event_id,) in ledger.fetch(_KNOWN_IDS, ids=as_json(distinct))}
-    repeated = np.ones(len(places), bool)
-    repeated[np.unique(places, return_index=True)[1]] = [event_id in known for event_id in distinct]
-    return repeated
+def _before_erasure(ledger: Ledger, batch: Batch) -> Mask:
+    vocabulary, places = batch.users
+    last_refused = erased(ledger.connection, vocabulary.ids)
+    return batch.times <= np.array([last_refused.get(id_, UNTIMED - 1) for id_ in vocabulary.ids], np.int64)[places]
+
+
+def _repeated_ids(ledger: Ledger, event_ids: list[str]) -> Mask:
+    seen = {event_id for (event_id,) in ledger.fetch(_KNOWN_IDS, ids=as_json(event_ids))}
+    repeated = []
+    for event_id in event_ids:
+        repeated.append(event_id in seen)
+        seen.add(event_id)
+    return np.array(repeated, bool)

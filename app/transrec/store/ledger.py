@@ -11,7 +11,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 from sqlalchemy import (
     ClauseElement,
     ColumnElement,
@@ -29,12 +28,12 @@ from transrec.core.arrays import Rows
 from transrec.core.errors import InvalidInput
 from transrec.core.ids import UNKNOWN
 from transrec.store.database import Database
+from transrec.store.driver import Columns, length_of
 from transrec.store.sql import as_json, elements, integers, joined_integers
 from transrec.store.tables import counters, event_types, items, users
 
 MAX_EVENT_TYPES = 10_000
 
-_NO_ITEMS = pa.array([], pa.string()), np.empty(0, np.int32)
 _LOCK = select(counters).with_for_update()
 _SAVE = update(counters).values({column: bindparam(column.name) for column in counters.c})
 _NAMED = (users, items, event_types)
@@ -61,8 +60,7 @@ class Ledger:
         self.counts: dict[str, int] = dict(zip(counters.c.keys(), self.fetch(_LOCK)[0], strict=True))
         # Random, so that no cache can confuse it with one from before the database was restored.
         self.version = secrets.randbits(63)
-        self.met_items: tuple[pa.Array, Rows] = _NO_ITEMS
-        """Ids and their keys. An import meets the same items in every batch, and looks each up once."""
+        self._bare = connection.connection.driver_connection
 
     @cached_property
     def revision(self) -> int:
@@ -73,14 +71,14 @@ class Ledger:
     def fetch(self, statement: ClauseElement, **parameters: Any) -> list[tuple[Any, ...]]:
         return self.database.fetch_in(self.connection, statement, **parameters)
 
-    def insert(self, table: Table, rows: pa.Table) -> None:
-        self.database.insert(self.connection, table, rows)
+    def insert(self, table: Table, columns: Columns) -> None:
+        if length_of(columns):
+            self.database.driver.insert(self._bare, table, columns)
 
-    def set_recent(self, keys: Rows, packed: bytes, ends: Rows) -> None:
+    def set_recent(self, keys: Rows, values: Sequence[bytearray]) -> None:
         """It also gives these users a new version, which outdates whatever is cached for them."""
         if len(keys):
-            connection = self.connection.connection.driver_connection
-            self.database.driver.set_recent(connection, keys, packed, ends, self.version)
+            self.database.driver.set_recent(self._bare, keys, values, self.version)
 
     def find_users(self, ids: Sequence[str]) -> dict[str, int]:
         """The key of each id that is stored. A merged user has their account's."""
@@ -91,7 +89,7 @@ class Ledger:
         """For each table, the key of each of these distinct ids, after adding those that are new."""
         found = self._find(wanted)
         for table, ids in wanted.items():
-            if new := np.flatnonzero(found[table] == UNKNOWN).tolist():
+            if new := (found[table] == UNKNOWN).nonzero()[0].tolist():
                 found[table][new] = self.create(table, [ids[place] for place in new])
         return list(found.values())
 
@@ -108,8 +106,8 @@ class Ledger:
             marks = {"version": self.version, "since": self.counts["arrival"] + 1}
         elif table is items:
             marks = {"revision": self.revision}
-        same = {name: np.full(len(ids), value) for name, value in marks.items()}
-        self.insert(table, pa.table({"key": keys, "id": ids, **same, **columns}))
+        same = {name: [value] * len(ids) for name, value in marks.items()}
+        self.insert(table, {"key": keys, "id": ids, **same, **columns})
         return keys
 
     def _find(self, wanted: Mapping[Table, Sequence[str]]) -> dict[Table, Rows]:

@@ -1,22 +1,24 @@
 """The database for several machines."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import accumulate
 from typing import Any
 
-import numpy as np
+import orjson
 import psycopg
-import pyarrow as pa
 from psycopg.conninfo import conninfo_to_dict
 from sqlalchemy import Connection, Table
 
 from transrec.core.arrays import Rows
 from transrec.core.errors import InvalidInput
 from transrec.store.binary_copy import HEAD, TAIL, binary_rows
-from transrec.store.driver import BUSY, LOCK_TIMEOUT_SECONDS
+from transrec.store.driver import BUSY, LOCK_TIMEOUT_SECONDS, Columns, as_list, length_of
 from transrec.store.sql import as_json
 
 _MIGRATION_LOCK = int.from_bytes(b"transrec")
+_FEWEST_TO_COPY = 200
+"""COPY takes two round trips, and cannot be prepared."""
 _ROWS_AT_ONCE = 10_000
 _DEFAULTS = {
     "application_name": "transrec",
@@ -71,18 +73,26 @@ class Postgres:
         cursor = connection.execute(sql, parameters, binary=True)
         return [] if cursor.rownumber is None else cursor.fetchall()
 
-    def insert(self, connection: psycopg.Connection, table: Table, rows: pa.Table) -> None:
-        statement = f"COPY {table.name} ({', '.join(rows.column_names)}) FROM STDIN (FORMAT binary)"
-        with connection.cursor().copy(statement) as copy:
+    def insert(self, connection: psycopg.Connection, table: Table, columns: Columns) -> None:
+        names, length = ", ".join(columns), length_of(columns)
+        if length < _FEWEST_TO_COPY:
+            rows = [dict(zip(columns, row, strict=True)) for row in zip(*map(as_list, columns.values()), strict=True)]
+            given = f"json_populate_recordset(NULL::{table.name}, %s)"
+            text = orjson.dumps(rows, default=lambda packed: f"\\x{packed.hex()}").decode()
+            connection.execute(f"INSERT INTO {table.name} ({names}) SELECT {names} FROM {given}", [text])
+            return
+        with connection.cursor().copy(f"COPY {table.name} ({names}) FROM STDIN (FORMAT binary)") as copy:
             copy.write(HEAD)
-            for first in range(0, len(rows), _ROWS_AT_ONCE):  # the server stores one part while the next is made
-                copy.write(binary_rows(table, rows.slice(first, _ROWS_AT_ONCE)))
+            for first in range(0, length, _ROWS_AT_ONCE):  # the server stores one part while the next is made
+                part = {name: values[first : first + _ROWS_AT_ONCE] for name, values in columns.items()}
+                copy.write(binary_rows(table, part))
             copy.write(TAIL)
 
-    def set_recent(self, connection: psycopg.Connection, keys: Rows, packed: bytes, ends: Rows, version: int) -> None:
-        arrays = {"keys": keys, "starts": ends + 1, "lengths": np.diff(ends)}
-        texts = {name: f"{{{as_json(values)[1:-1]}}}" for name, values in arrays.items()}
-        connection.execute(_SET_RECENT, {**texts, "packed": packed, "version": version})
+    def set_recent(self, connection: psycopg.Connection, keys: Rows, values: Sequence[bytearray], version: int) -> None:
+        lengths = list(map(len, values))
+        arrays = {"keys": keys, "starts": list(accumulate(lengths, initial=1)), "lengths": lengths}
+        texts = {name: f"{{{as_json(numbers)[1:-1]}}}" for name, numbers in arrays.items()}
+        connection.execute(_SET_RECENT, {**texts, "packed": b"".join(values), "version": version})
 
     def refresh_statistics(self, connection: Connection) -> None:
         connection.exec_driver_sql("ANALYZE (SKIP_LOCKED) events, chunks, items, users")

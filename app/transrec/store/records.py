@@ -5,10 +5,10 @@ The layout is part of the stored format: changing it takes a migration.
 """
 
 from collections.abc import Mapping
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 from sqlalchemy import select
 
@@ -45,15 +45,10 @@ def count_of(packed: bytes | None) -> int:
     return len(packed or b"") // RECORD.itemsize
 
 
-def ends_of(counts: Rows) -> Rows:
-    """From 0, the bytes at which groups of that many records end."""
-    return np.concatenate([[0], counts.cumsum() * RECORD.itemsize], dtype=np.int32)
-
-
-def as_binary(records: Records, counts: Rows) -> pa.Array:
-    """The records as values of a column, with that many in each."""
-    buffers = [None, pa.py_buffer(ends_of(counts)), pa.py_buffer(records.view(np.uint8))]
-    return pa.Array.from_buffers(pa.binary(), len(counts), buffers)
+def split(records: Records, bounds: Rows) -> list[bytearray]:
+    """Packed, from each bound to the next. sqlite3 binds a bytearray at once, but looks for an adapter for bytes."""
+    packed = bytearray(records.view(np.uint8).data)
+    return [packed[start:end] for start, end in pairwise((bounds * RECORD.itemsize).tolist())]
 
 
 def microseconds(records: Records) -> Rows:

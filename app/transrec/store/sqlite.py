@@ -3,18 +3,16 @@
 import sqlite3
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, closing
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 from filelock import FileLock
 from sqlalchemy import Connection, Table
 
 from transrec.core.arrays import Rows
 from transrec.core.errors import InvalidInput
-from transrec.store.driver import BUSY, LOCK_TIMEOUT_SECONDS
+from transrec.store.driver import BUSY, LOCK_TIMEOUT_SECONDS, Columns, as_list, length_of
 
 _OLDEST = (3, 37)  # Before it, group_concat stopped at a zero byte.
 _ROWS_PER_STATEMENT = 256
@@ -58,16 +56,15 @@ class SQLite:
     def fetch(self, connection: sqlite3.Connection, sql: str, parameters: dict[str, Any]) -> list[tuple[Any, ...]]:
         return connection.execute(sql, parameters).fetchall()
 
-    def insert(self, connection: sqlite3.Connection, table: Table, rows: pa.Table) -> None:
-        if len(rows) > _ROWS_PER_STATEMENT:
-            rows = _without_next_row_ids(connection, table, rows)
+    def insert(self, connection: sqlite3.Connection, table: Table, columns: Columns) -> None:
+        if length_of(columns) > _ROWS_PER_STATEMENT:
+            columns = _without_next_row_ids(connection, table, columns)
         # Without OR FAIL, SQLite journals each statement so as to undo it alone.
-        start = f"INSERT OR FAIL INTO {table.name} ({', '.join(rows.column_names)}) VALUES "
-        _for_values(connection, start, [_bindable(column.combine_chunks()) for column in rows.columns])
+        _for_values(connection, f"INSERT OR FAIL INTO {table.name} ({', '.join(columns)}) VALUES ", columns)
 
-    def set_recent(self, connection: sqlite3.Connection, keys: Rows, packed: bytes, ends: Rows, version: int) -> None:
+    def set_recent(self, connection: sqlite3.Connection, keys: Rows, values: Sequence[bytearray], version: int) -> None:
         start = "UPDATE OR FAIL users SET version = given.column2, recent = given.column3 FROM (VALUES "
-        columns = [keys, np.full(len(keys), version), _slices(packed, ends)]
+        columns: Columns = {"key": keys, "version": [version] * len(keys), "recent": values}
         _for_values(connection, start, columns, ") AS given WHERE key = given.column1")
 
     def refresh_statistics(self, connection: Connection) -> None:
@@ -91,36 +88,23 @@ class SQLite:
         return FileLock(f"{self.path}.lock")
 
 
-def _without_next_row_ids(connection: sqlite3.Connection, table: Table, rows: pa.Table) -> pa.Table:
+def _without_next_row_ids(connection: sqlite3.Connection, table: Table, columns: Columns) -> Columns:
     """SQLite appends a row that it numbers itself, and searches for the place of any other."""
     key, *others = table.primary_key
     if others or key.type.python_type is not int:
-        return rows
+        return columns
     (last,) = connection.execute(f"SELECT coalesce(max(rowid), 0) FROM {table.name}").fetchone()
-    are_next = np.array_equal(rows[key.name].to_numpy(), last + 1 + np.arange(len(rows)))
-    return rows.drop_columns(key.name) if are_next else rows
+    if not np.array_equal(columns[key.name], last + 1 + np.arange(length_of(columns))):
+        return columns
+    return {name: values for name, values in columns.items() if name != key.name}
 
 
-def _bindable(values: pa.Array) -> np.ndarray:
-    """NumPy makes Python objects faster than Arrow. It turns a null number into NaN, which SQLite turns back."""
-    if not pa.types.is_binary(values.type) or values.null_count:
-        return np.asarray(values.to_numpy(zero_copy_only=False))
-    _, ends, data = values.buffers()
-    return _slices(data, np.frombuffer(ends, np.int32, len(values) + 1, 4 * values.offset))
-
-
-def _slices(packed: bytes, ends: Rows) -> np.ndarray:
-    """sqlite3 binds a bytearray at once, but looks for an adapter for bytes."""
-    data = bytearray(packed)
-    return np.fromiter([data[start:end] for start, end in pairwise(ends.tolist())], object)
-
-
-def _for_values(connection: sqlite3.Connection, start: str, columns: Sequence[np.ndarray], end: str = "") -> None:
-    """Run a statement that lists its rows, as often as it takes."""
-    width, row = len(columns), f"({', '.join('?' * len(columns))})"
-    for first in range(0, len(columns[0]), _ROWS_PER_STATEMENT):
-        count = min(_ROWS_PER_STATEMENT, len(columns[0]) - first)
+def _for_values(connection: sqlite3.Connection, start: str, columns: Columns, end: str = "") -> None:
+    """Run a statement that lists its rows, as often as it takes. SQLite takes NaN for null."""
+    width, length, row = len(columns), length_of(columns), f"({', '.join('?' * len(columns))})"
+    for first in range(0, length, _ROWS_PER_STATEMENT):
+        count = min(_ROWS_PER_STATEMENT, length - first)
         values: list[Any] = [None] * (count * width)
-        for place, column in enumerate(columns):
-            values[place::width] = column[first : first + count].tolist()
+        for place, column in enumerate(columns.values()):
+            values[place::width] = as_list(column[first : first + count])
         connection.execute(start + ", ".join([row] * count) + end, values)

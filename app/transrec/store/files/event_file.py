@@ -6,25 +6,26 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
 import orjson
 import pyarrow as pa
-import pyarrow.compute as pc
 from pydantic import TypeAdapter, ValidationError
 
 from transrec.core.attributes import MAX_CONTEXT_KEYS, MAX_NAME_LENGTH, CheckedContext
 from transrec.core.errors import InvalidInput
 from transrec.core.events import MAX_AMOUNT
+from transrec.store.batch import EVENT_SCHEMA, Batch, Batches
 from transrec.store.files.columns import Wanted, name_and_type, position, spelling
 from transrec.store.files.formats import open_source
 from transrec.store.files.ids import read_ids
 from transrec.store.files.numbers import Ambiguous, parse_numbers
 from transrec.store.files.options import Options, Progress
 from transrec.store.files.report import FileReport
-from transrec.store.files.source import ROW, Source
+from transrec.store.files.source import Source
 from transrec.store.files.stage import Reading, Stage, literal, missing, one_ahead, staged
 from transrec.store.files.times import read_times
-from transrec.store.ingest import EVENT_SCHEMA
 from transrec.store.sql import sorted_json
+from transrec.store.tables import UNTIMED
 
 _TEXTS = ("user_id", "item_id", "type", "event_id", "recommendation_id")
 _CONTEXT = TypeAdapter(CheckedContext)
@@ -41,22 +42,19 @@ class EventFile:
         # In order of user, each history is written at once. Each user's rows keep the file's order.
         self._sorted = stage.parse(readings, "user_id")
 
-    def batches(self) -> Iterator[pa.Table]:
-        """The report is complete once they have all been taken."""
-        extremes, untimed = [], 0
-        for batch in one_ahead(map(self._finished, self._sorted)):
-            if "timestamp" in batch.column_names:
-                extremes += filter(None, pc.min_max(batch["timestamp"]).as_py().values())
-                untimed += batch["timestamp"].null_count
+    def batches(self) -> Iterator[Batch]:
+        """For one turn to write. The report is complete once they have all been taken."""
+        extremes, untimed, batches = [], 0, Batches()
+        for batch in one_ahead(batches.of(self._stage.unguarded(pa.table(part), *_TEXTS)) for part in self._sorted):
+            times = batch.times[batch.times != UNTIMED]
+            extremes += [times.min(), times.max()] if len(times) else []
+            untimed += len(batch) - len(times)
             yield batch
         if extremes:  # which shows at a glance if days were taken for months
-            self.report.notes.append(f"The events run from {min(extremes):%Y-%m-%d} to {max(extremes):%Y-%m-%d}.")
-        if untimed:
+            first, last = (np.datetime64(int(end(extremes)), "us").astype("datetime64[D]") for end in (min, max))
+            self.report.notes.append(f"The events run from {first} to {last}.")
+        if untimed and "timestamp" in self._stage.columns:
             self.report.notes.append(f"{untimed:,} of the events have no timestamp.")
-
-    def _finished(self, batch: pa.RecordBatch) -> pa.Table:
-        table = pa.table(batch).drop_columns(ROW)
-        return self._stage.unguarded(table.cast(pa.schema(map(EVENT_SCHEMA.field, table.column_names))), *_TEXTS)
 
     def _drop_rows_without_ids(self) -> None:
         stage, header = self._stage, self._stage.source.header

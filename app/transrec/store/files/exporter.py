@@ -8,13 +8,13 @@ import orjson
 import pyarrow as pa
 from sqlalchemy import Connection, select
 
+from transrec.store.batch import EVENT_SCHEMA
 from transrec.store.files.attribute_cells import BadCell, cell_of, read_cells
 from transrec.store.files.catalogue_file import HIDDEN, NESTED, RETIRED
 from transrec.store.files.columns import is_index, name_and_type, spelling
 from transrec.store.files.formats import JSON_LINES, PARQUET, extension
 from transrec.store.files.source import BATCH_ROWS
 from transrec.store.files.writing import json_field, write_table
-from transrec.store.ingest import EVENT_SCHEMA
 from transrec.store.sql import as_json
 from transrec.store.store import Store
 from transrec.store.tables import counters, items, named_events, users

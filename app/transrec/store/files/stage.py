@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import duckdb
 import pyarrow as pa
@@ -23,6 +23,8 @@ from transrec.store.files.options import Progress
 from transrec.store.files.source import BATCH_ROWS, ROW, Source, shown
 
 _MEMORY = "320MB"
+
+Part = TypeVar("Part")
 
 
 @dataclass(frozen=True)
@@ -159,7 +161,7 @@ def staged(source: Source, columns: Mapping[str, int], scratch: Path, progress: 
             raise
 
 
-def one_ahead(batches: Iterator[pa.Table]) -> Iterator[pa.Table]:
+def one_ahead(batches: Iterator[Part]) -> Iterator[Part]:
     """Makes the next batch on another core while this one is used."""
     with ThreadPoolExecutor(1) as reader:
         coming = reader.submit(next, batches, None)
