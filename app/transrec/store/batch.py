@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
-from operator import attrgetter
+from operator import itemgetter
 
 import numpy as np
 import pyarrow as pa
@@ -30,7 +30,6 @@ EVENT_SCHEMA = pa.schema(
 )
 _EXTRAS = {"rating": float, "value": float, "context": object, "event_id": object, "recommendation_id": object}
 _NAMES = EVENT_SCHEMA.names
-_FIELDS = attrgetter(*_NAMES)
 _MICROSECOND = timedelta(microseconds=1)
 _MOST_ITEMS_MET = 1_000_000
 
@@ -71,14 +70,14 @@ class Batch:
 
 def batch_of(*requests: Sequence[Event]) -> Batch:
     """Events without a timestamp happen now, a microsecond apart from request to request."""
-    rows = [_FIELDS(event) for request in requests for event in request]
-    columns = dict(zip(_NAMES, zip(*rows, strict=True) if rows else [()] * len(_NAMES), strict=True))
+    rows = [vars(event) for request in requests for event in request]
+    columns = {name: list(map(itemgetter(name), rows)) for name in _NAMES}
     times = [
         (event.timestamp - EPOCH) // _MICROSECOND if event.timestamp else moment
         for moment, request in enumerate(requests, now() - len(requests))
         for event in request
     ]
-    columns["context"] = tuple([sorted_json(context) if context else None for context in columns["context"]])
+    columns["context"] = [sorted_json(context) if context else None for context in columns["context"]]
     return Batch(
         np.array(times, np.int64),
         *map(_coded, (columns["user_id"], columns["item_id"], [name or "" for name in columns["type"]])),
