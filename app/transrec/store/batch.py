@@ -7,13 +7,13 @@ from operator import itemgetter
 
 import numpy as np
 import pyarrow as pa
+from sqlalchemy import Table
 
 from transrec.core.arrays import Rows
 from transrec.core.events import EPOCH, Event
 from transrec.core.ids import UNKNOWN
-from transrec.store.erasures import now
 from transrec.store.sql import sorted_json
-from transrec.store.tables import UNTIMED
+from transrec.store.tables import UNTIMED, event_types, items, users
 
 EVENT_SCHEMA = pa.schema(
     {
@@ -36,16 +36,21 @@ _MOST_ITEMS_MET = 1_000_000
 
 @dataclass
 class Vocabulary:
-    """Distinct ids in order of first sight, and the keys that a turn to write has found for them."""
+    """Ids in order of first sight, and the keys that have been found for them."""
 
     ids: list[str] = field(default_factory=list)
     keys: Rows = field(default_factory=lambda: np.empty(0, np.int32))
 
+    def first_keys(self, count: int) -> Rows:
+        """With UNKNOWN for those that are still to be found."""
+        if count > len(self.keys):
+            self.keys = np.concatenate([self.keys, np.full(count - len(self.keys), UNKNOWN, np.int32)])
+        return self.keys[:count]
+
     def without_keys(self, places: Rows) -> Rows:
-        """Those of these places whose keys are still to be found, each once and in order."""
+        """Each once, and in order."""
         used = np.bincount(places) > 0
-        self.keys = np.concatenate([self.keys, np.full(max(0, len(used) - len(self.keys)), UNKNOWN, np.int32)])
-        return (used & (self.keys[: len(used)] == UNKNOWN)).nonzero()[0]
+        return (used & (self.first_keys(len(used)) == UNKNOWN)).nonzero()[0]
 
 
 Coded = tuple[Vocabulary, Rows]
@@ -55,38 +60,52 @@ Coded = tuple[Vocabulary, Rows]
 @dataclass
 class Batch:
     times: Rows  # microseconds since 1970, or UNTIMED
-    users: Coded
-    items: Coded
-    types: Coded  # the empty name is no type
+    coded: dict[Table, Coded]  # of users, items and event_types. The empty name is no type.
     extras: dict[str, np.ndarray]  # the other fields that any event has, with NaN or None where one lacks it
+    rewrites: int | None = None  # their count when the keys were found, if that was before the turn to write
 
     def __len__(self) -> int:
         return len(self.times)
 
     def take(self, rows: Rows) -> "Batch":
-        coded = ((vocabulary, places[rows]) for vocabulary, places in (self.users, self.items, self.types))
-        return Batch(self.times[rows], *coded, extras={name: values[rows] for name, values in self.extras.items()})
+        coded = {table: (vocabulary, places[rows]) for table, (vocabulary, places) in self.coded.items()}
+        return Batch(self.times[rows], coded, {name: values[rows] for name, values in self.extras.items()})
 
 
-def batch_of(*requests: Sequence[Event]) -> Batch:
-    """Events without a timestamp happen now, a microsecond apart from request to request."""
-    rows = [vars(event) for request in requests for event in request]
+def batch_of(events: Sequence[Event]) -> Batch:
+    rows = list(map(vars, events))
     columns = {name: list(map(itemgetter(name), rows)) for name in _NAMES}
-    times = [
-        (event.timestamp - EPOCH) // _MICROSECOND if event.timestamp else moment
-        for moment, request in enumerate(requests, now() - len(requests))
-        for event in request
-    ]
+    times = [(time - EPOCH) // _MICROSECOND if time else UNTIMED for time in columns["timestamp"]]
+    ids = {users: columns["user_id"], items: columns["item_id"], event_types: [name or "" for name in columns["type"]]}
     columns["context"] = [sorted_json(context) if context else None for context in columns["context"]]
+    given = [name for name in _EXTRAS if columns[name].count(None) < len(rows)]
     return Batch(
         np.array(times, np.int64),
-        *map(_coded, (columns["user_id"], columns["item_id"], [name or "" for name in columns["type"]])),
-        extras={
-            name: np.array(columns[name], kind)
-            for name, kind in _EXTRAS.items()
-            if columns[name].count(None) < len(rows)
-        },
+        {table: _coded(column) for table, column in ids.items()},
+        {name: np.array(columns[name], _EXTRAS[name]) for name in given},
     )
+
+
+def end_to_end(batches: Sequence[Batch], rewrites: int) -> Batch:
+    """One batch, with those of their keys that still hold at this count of rewrites."""
+    if len(batches) == 1 and batches[0].rewrites is None:
+        return batches[0]
+    coded = {}
+    for table in batches[0].coded:
+        whole, keys, places = Vocabulary(), [], []
+        for batch in batches:
+            vocabulary, own_places = batch.coded[table]
+            places.append(own_places + len(whole.ids))
+            keys.append((vocabulary if batch.rewrites == rewrites else Vocabulary()).first_keys(len(vocabulary.ids)))
+            whole.ids += vocabulary.ids
+        whole.keys = np.concatenate(keys)
+        coded[table] = whole, np.concatenate(places)
+    extras = {
+        name: np.concatenate([batch.extras.get(name, np.full(len(batch), None, kind)) for batch in batches])
+        for name, kind in _EXTRAS.items()
+        if any(name in batch.extras for batch in batches)
+    }
+    return Batch(np.concatenate([batch.times for batch in batches]), coded, extras)
 
 
 def _coded(ids: Sequence[str]) -> Coded:
@@ -102,16 +121,18 @@ class Batches:
         self._items = _Encoder()
 
     def of(self, table: pa.Table) -> Batch:
-        """It has a user_id, an item_id and any other columns of EVENT_SCHEMA. A row without a timestamp gets none."""
+        """It has a user_id, an item_id and any other columns of EVENT_SCHEMA."""
         given = dict(zip(table.column_names, table.columns, strict=True))
         table = pa.table([given.get(name, pa.nulls(len(table))) for name in _NAMES], schema=EVENT_SCHEMA)
         if len(self._items.vocabulary.ids) > _MOST_ITEMS_MET:
             self._items = _Encoder()
         return Batch(
             table["timestamp"].cast(pa.int64()).fill_null(UNTIMED).to_numpy(),
-            _Encoder().encode(table["user_id"]),
-            self._items.encode(table["item_id"]),
-            _Encoder().encode(table["type"].fill_null("")),
+            {
+                users: _Encoder().encode(table["user_id"]),
+                items: self._items.encode(table["item_id"]),
+                event_types: _Encoder().encode(table["type"].fill_null("")),
+            },
             {name: table[name].to_numpy() for name in _EXTRAS if table[name].null_count < len(table)},
         )
 

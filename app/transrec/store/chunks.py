@@ -81,6 +81,7 @@ def append(ledger: Ledger, user_keys: Rows, records: Records, first_new_user: in
 
 def replace(ledger: Ledger, keys: Sequence[int], user_keys: Rows, records: Records) -> None:
     """Make these records all that the users of `keys` have, and give each a new version."""
+    ledger.counts["rewrites"] += 1
     ledger.fetch(_DELETE, keys=as_json(keys))
     order = np.argsort(microseconds(records), kind="stable")
     _add_chunks(ledger, *_by_user(user_keys[order], records[order]))

@@ -3,7 +3,7 @@
 import struct
 from collections.abc import Sequence
 from datetime import timedelta
-from itertools import accumulate, pairwise
+from itertools import accumulate, chain, groupby, pairwise
 from typing import Any
 
 import numpy as np
@@ -16,18 +16,23 @@ from transrec.core.errors import InvalidInput
 from transrec.core.events import EPOCH, Added, Event, EventPage
 from transrec.core.history import History
 from transrec.core.interactions import Interactions
-from transrec.store.batch import Batch, Batches, batch_of
+from transrec.store.batch import Batch, Batches, batch_of, end_to_end
 from transrec.store.chunks import HISTORY, owned, replace, whole
 from transrec.store.database import Database
 from transrec.store.erasures import now
 from transrec.store.ingest import Outcome, ingest
 from transrec.store.interactions import read_interactions
 from transrec.store.ledger import writing
+from transrec.store.lookup import find_keys
 from transrec.store.records import Decoder, Records, in_order, microseconds, pack, unpack
 from transrec.store.sql import among, as_json, integers, joined_integers, no_bytes
 from transrec.store.tables import UNTIMED, chunks, counters, events, named_events, users
 from transrec.store.users import account_of, delete_events
 
+Request = Sequence[Event] | Batch
+"""One caller's events, as they came or from `prepare`."""
+
+_FEWEST_TO_PREPARE = 200
 _USERS_EXPIRED_AT_ONCE = 2_000
 _CURSOR = struct.Struct(">qQ")
 
@@ -66,12 +71,37 @@ class Events:
 
     def add(self, batch: Sequence[Event] | pa.Table) -> Added:
         """All or nothing. A table has columns of EVENT_SCHEMA, and its rows without a timestamp get none."""
-        return _tally(self._ingest(Batches().of(batch) if isinstance(batch, pa.Table) else batch_of(batch)))
+        if not isinstance(batch, pa.Table):
+            return self.add_together([batch])[0]
+        with writing(self._database) as ledger:
+            return _tally(ingest(ledger, Batches().of(batch), self.oldest_kept()).tobytes())
 
-    def add_together(self, batches: Sequence[Sequence[Event]]) -> list[Added]:
-        """Add several callers' events in one commit."""
-        outcomes = self._ingest(batch_of(*batches))
-        return [_tally(outcomes[start:end]) for start, end in pairwise(accumulate(map(len, batches), initial=0))]
+    def gains_by_preparing(self, request: Sequence[Event]) -> bool:
+        """A few events are not worth a query. SQLite would read anew the pages that its writer has at hand."""
+        return len(request) >= _FEWEST_TO_PREPARE and not self._database.embedded
+
+    def prepare(self, request: Sequence[Event]) -> Batch:
+        """Do what needs no turn to write, so that it can be done during another's."""
+        batch = batch_of(request)
+        vocabularies = {table: vocabulary for table, (vocabulary, _) in batch.coded.items()}
+        found, batch.rewrites = find_keys(self._database.fetch, {table: it.ids for table, it in vocabularies.items()})
+        for table, keys in found.items():
+            vocabularies[table].keys = keys
+        return batch
+
+    def add_together(self, requests: Sequence[Request]) -> list[Added]:
+        """In one commit. Events without a timestamp happen now, a microsecond apart from request to request."""
+        parts: list[Batch] = []
+        for prepared, run in groupby(requests, lambda request: isinstance(request, Batch)):
+            alike: list[Any] = list(run)
+            parts += alike if prepared else [batch_of(list(chain.from_iterable(alike)))]
+        sizes = list(map(len, requests))
+        with writing(self._database) as ledger:
+            batch = end_to_end(parts, ledger.counts["rewrites"])
+            moments = (now() + np.arange(-len(sizes), 0)).repeat(sizes)
+            batch.times = np.where(batch.times == UNTIMED, moments, batch.times)
+            outcomes = ingest(ledger, batch, self.oldest_kept()).tobytes()
+        return [_tally(outcomes[start:end]) for start, end in pairwise(accumulate(sizes, initial=0))]
 
     def count(self) -> int:
         return int(self._database.fetch(_COUNTS)[0][1])
@@ -131,11 +161,6 @@ class Events:
                     ledger.connection.execute(_FORGET_EMPTY_USERS, {"keys": as_json(keys)})
                 expired += int(old.sum())
         return expired
-
-    def _ingest(self, batch: Batch) -> bytes:
-        """Each event's Outcome."""
-        with writing(self._database) as ledger:
-            return ingest(ledger, batch, self.oldest_kept()).tobytes()
 
 
 def _event(row: Row[Any]) -> Event:

@@ -7,14 +7,14 @@ from contextlib import suppress
 
 from transrec.core.errors import InvalidInput, Unavailable
 from transrec.core.events import MAX_BATCH, Added, Event
-from transrec.store.events import Events
+from transrec.store.events import Events, Request
 
 MAX_WAITING_EVENTS = 20 * MAX_BATCH
 MAX_GROUP_EVENTS = 5 * MAX_BATCH
 """Events of one commit share the pages that it writes. With more, other writers would wait too long for their turn."""
 
 _RETURN_SECONDS = 0.003
-_Request = tuple[Sequence[Event], asyncio.Future[Added]]
+_Request = tuple[Request, asyncio.Future[Added]]
 
 
 class GroupCommit:
@@ -26,18 +26,28 @@ class GroupCommit:
         self._waiting_events = 0
         self._writer: asyncio.Task[None] | None = None
         self._arrived = asyncio.Event()
+        self._preparing = asyncio.Lock()
 
     async def add(self, batch: Sequence[Event]) -> Added:
         """Returns once the events are durable."""
         if self._waiting_events + len(batch) > MAX_WAITING_EVENTS:
             raise Unavailable("Events are arriving faster than the database stores them. Try again shortly.")
-        answer: asyncio.Future[Added] = asyncio.get_running_loop().create_future()
-        self._waiting.append((batch, answer))
         self._waiting_events += len(batch)
+        try:
+            request = await self._prepare(batch) if self._events.gains_by_preparing(batch) else batch
+        except BaseException:
+            self._waiting_events -= len(batch)
+            raise
+        answer: asyncio.Future[Added] = asyncio.get_running_loop().create_future()
+        self._waiting.append((request, answer))
         self._arrived.set()
         if self._writer is None or self._writer.done():
             self._writer = asyncio.create_task(self._write_all())
         return await answer
+
+    async def _prepare(self, batch: Sequence[Event]) -> Request:
+        async with self._preparing:
+            return await asyncio.to_thread(self._events.prepare, batch)
 
     async def _write_all(self) -> None:
         while self._waiting:
@@ -67,8 +77,8 @@ class GroupCommit:
                 return
             if isinstance(error, Unavailable):  # Those behind would each wait as long, for the same answer.
                 group += self._waiting
+                self._waiting_events -= sum(len(batch) for batch, _ in self._waiting)
                 self._waiting.clear()
-                self._waiting_events = 0
             for _, answer in group:
                 if not answer.done():
                     answer.set_exception(error)

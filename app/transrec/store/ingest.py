@@ -12,7 +12,7 @@ from transrec.store.erasures import erased
 from transrec.store.ledger import Ledger
 from transrec.store.records import Records, joined, pack
 from transrec.store.sql import among, as_json
-from transrec.store.tables import UNTIMED, event_types, events, items, users
+from transrec.store.tables import UNTIMED, events, users
 
 _MIXERS = np.array([0x1E3779B97F4A7C15, 1, 0x42B2AE3D27D4EB4F])
 _KNOWN_IDS = select(events.c.event_id).where(among(events.c.event_id, "ids"))
@@ -82,7 +82,7 @@ def _store(ledger: Ledger, batch: Batch) -> Mask:
 
 def _keys(ledger: Ledger, batch: Batch) -> list[Rows]:
     """Of each event's user, item and type."""
-    columns = {users: batch.users, items: batch.items, event_types: batch.types}
+    columns = batch.coded
     unmet = {table: vocabulary.without_keys(places) for table, (vocabulary, places) in columns.items()}
     ids = {table: list(map(columns[table][0].ids.__getitem__, places.tolist())) for table, places in unmet.items()}
     for table, keys in zip(columns, ledger.keys(ids), strict=True):
@@ -96,7 +96,7 @@ def _named(batch: Batch) -> Mask:
 
 
 def _before_erasure(ledger: Ledger, batch: Batch) -> Mask:
-    vocabulary, places = batch.users
+    vocabulary, places = batch.coded[users]
     last_refused = erased(ledger.connection, vocabulary.ids)
     return batch.times <= np.array([last_refused.get(id_, UNTIMED - 1) for id_ in vocabulary.ids], np.int64)[places]
 

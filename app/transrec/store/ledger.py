@@ -13,13 +13,9 @@ from typing import Any
 import numpy as np
 from sqlalchemy import (
     ClauseElement,
-    ColumnElement,
     Connection,
-    ScalarSelect,
     Table,
     bindparam,
-    func,
-    literal_column,
     select,
     update,
 )
@@ -29,26 +25,13 @@ from transrec.core.errors import InvalidInput
 from transrec.core.ids import UNKNOWN
 from transrec.store.database import Database
 from transrec.store.driver import Columns, length_of
-from transrec.store.sql import as_json, elements, integers, joined_integers
+from transrec.store.lookup import find_keys
 from transrec.store.tables import counters, event_types, items, users
 
 MAX_EVENT_TYPES = 10_000
 
 _LOCK = select(counters).with_for_update()
 _SAVE = update(counters).values({column: bindparam(column.name) for column in counters.c})
-_NAMED = (users, items, event_types)
-
-
-def _keys_in(table: Table, key: ColumnElement[int]) -> ScalarSelect[str]:
-    ids = elements(f"{table.name}_ids").alias(f"{table.name}_ids")
-    found = select(key).where(table.c.id == ids.c.value).correlate(ids).scalar_subquery()
-    return (
-        select(joined_integers(func.coalesce(found, literal_column(str(UNKNOWN))))).select_from(ids).scalar_subquery()
-    )
-
-
-# A scan of one array has one order, so the keys come in that of the ids, and no id need be sent back.
-_KEYS = select(*map(_keys_in, _NAMED, (func.coalesce(users.c.account, users.c.key), items.c.key, event_types.c.key)))
 
 
 class Ledger:
@@ -82,15 +65,17 @@ class Ledger:
 
     def find_users(self, ids: Sequence[str]) -> dict[str, int]:
         """The key of each id that is stored. A merged user has their account's."""
-        keys = self._find({users: ids})[users].tolist()
+        keys = find_keys(self.fetch, {users: ids})[0][users].tolist()
         return {id_: key for id_, key in zip(ids, keys, strict=True) if key != UNKNOWN}
 
     def keys(self, wanted: Mapping[Table, Sequence[str]]) -> list[Rows]:
-        """For each table, the key of each of these distinct ids, after adding those that are new."""
-        found = self._find(wanted)
+        """For each table, the key of each of these ids, after adding those that are new."""
+        found, _ = find_keys(self.fetch, wanted)
         for table, ids in wanted.items():
             if new := (found[table] == UNKNOWN).nonzero()[0].tolist():
-                found[table][new] = self.create(table, [ids[place] for place in new])
+                distinct = list(dict.fromkeys(ids[place] for place in new))
+                key_of = dict(zip(distinct, self.create(table, distinct).tolist(), strict=True))
+                found[table][new] = [key_of[ids[place]] for place in new]
         return list(found.values())
 
     def create(self, table: Table, ids: Sequence[str], **columns: Sequence[object]) -> Rows:
@@ -109,17 +94,6 @@ class Ledger:
         same = {name: [value] * len(ids) for name, value in marks.items()}
         self.insert(table, {"key": keys, "id": ids, **same, **columns})
         return keys
-
-    def _find(self, wanted: Mapping[Table, Sequence[str]]) -> dict[Table, Rows]:
-        """The key of each id, or UNKNOWN, in one round trip."""
-        # In their order, ids are found in half the time.
-        orders = {table: sorted(range(len(ids)), key=ids.__getitem__) for table, ids in wanted.items()}
-        asked = {table: as_json([ids[place] for place in orders[table]]) for table, ids in wanted.items()}
-        (answers,) = self.fetch(_KEYS, **{f"{table.name}_ids": asked.get(table, "[]") for table in _NAMED})
-        found = {table: np.empty(len(ids), np.int32) for table, ids in wanted.items()}
-        for table, order in orders.items():
-            found[table][order] = integers(answers[_NAMED.index(table)])
-        return found
 
 
 @contextmanager

@@ -39,6 +39,7 @@ counters = Table(
     _counter("event_types"),
     _counter("newest"),  # no event is later, so a later one is no duplicate
     _counter("last_refused"),  # the latest of any erasure, or 0
+    _counter("rewrites"),  # of histories, by a merge, an erasure or expiry. Only then can an id lose its key.
 )
 
 users = Table(

@@ -15,6 +15,7 @@ def upgrade() -> None:
         "users",
         sa.Column("recent", sa.LargeBinary(), server_default=sa.text("''" if postgres else "x''"), nullable=False),
     )
+    op.add_column("counters", sa.Column("rewrites", sa.BigInteger(), server_default="0", nullable=False))
     op.create_table(
         "chunks",
         sa.Column("user_key", sa.Integer(), nullable=False),

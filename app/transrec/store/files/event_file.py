@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -85,7 +86,10 @@ def read_events(path: Path, options: Options, progress: Progress) -> Iterator[Ev
         source = open_source(path, wanted, options, Path(scratch))
         with staged(source, _columns(source, wanted, options), Path(scratch), progress) as stage:
             progress(f"Checking {path.name}", stage.rows, None)
-            yield EventFile(stage, options)
+            file = EventFile(stage, options)
+            with ThreadPoolExecutor(1) as tidier:  # The sort has it all, so the copies need never reach the disk.
+                tidier.map(Path.unlink, filter(Path.is_file, Path(scratch).iterdir()))
+                yield file
 
 
 def _columns(source: Source, wanted: Wanted, options: Options) -> dict[str, int]:
