@@ -14,6 +14,7 @@ MAX_GROUP_EVENTS = 5 * MAX_BATCH
 """Events of one commit share the pages that it writes. With more, other writers would wait too long for their turn."""
 
 _RETURN_SECONDS = 0.003
+_PREPARE_WAIT_SECONDS = 1
 _Request = tuple[Request, asyncio.Future[Added]]
 
 
@@ -46,8 +47,15 @@ class GroupCommit:
         return await answer
 
     async def _prepare(self, batch: Sequence[Event]) -> Request:
-        async with self._preparing:
+        """One at a time, so as to leave threads for lists. If the database hangs, none waits for many to fail."""
+        try:
+            await asyncio.wait_for(self._preparing.acquire(), _PREPARE_WAIT_SECONDS)
+        except TimeoutError:
+            return batch
+        try:
             return await asyncio.to_thread(self._events.prepare, batch)
+        finally:
+            self._preparing.release()
 
     async def _write_all(self) -> None:
         while self._waiting:
