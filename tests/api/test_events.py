@@ -58,6 +58,15 @@ def test_a_batch_may_hold_ten_thousand(client):
     assert client.post("/events", json=batch[1:]).json()["added"] == 10_000
 
 
+def test_large_requests_at_once_store_each_event_once(connect, any_settings):
+    client = connect(any_settings)
+    events = [{"user_id": number % 7, "item_id": number, "timestamp": "2020-01-01T00:00:00Z"} for number in range(900)]
+    with ThreadPoolExecutor(7) as pool:
+        answers = pool.map(lambda first: client.post("/events", json=events[first:][:300]), range(0, 700, 100))
+        assert sum(answer.json()["added"] for answer in answers) == 900
+    assert len(client.get("/users/6/events?n=1000").json()["events"]) == 128
+
+
 def test_requests_that_share_a_commit_each_get_their_own_answer(connect, any_settings, monkeypatch):
     monkeypatch.setattr("transrec.store.ledger.MAX_EVENT_TYPES", 1)
     client = connect(any_settings)

@@ -1,18 +1,24 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from threading import Barrier
 
+import numpy as np
 import pytest
+from alembic import command
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
+from sqlalchemy import MetaData, Table
 
 from tests.store.test_events import event
 from transrec.core.errors import Conflict, InvalidInput, Unavailable
-from transrec.store.database import metadata
+from transrec.store.database import Database, metadata
 from transrec.store.ledger import writing
+from transrec.store.records import pack
 from transrec.store.schema import REVISION
 from transrec.store.store import Store
+from transrec.store.tables import UNTIMED
 from transrec_migrations import configuration
 
 
@@ -21,6 +27,36 @@ def test_the_migrations_build_the_tables_in_the_code(any_store):
         context = MigrationContext.configure(connection, opts={"version_table": "transrec_version"})
         assert compare_metadata(context, metadata) == []
         assert ScriptDirectory.from_config(configuration(connection)).get_current_head() == REVISION
+
+
+def test_histories_of_the_first_schema_are_migrated_whole(any_settings, open_store):
+    times = np.array([UNTIMED, *(10**6 * (number % 70) for number in range(149))])
+    user_keys, records = np.arange(150) // 140, pack(times, np.arange(150) % 2, np.zeros(150, int))
+    records["arrival"] = np.arange(1, 151)
+    rows = {
+        "counters": [{"arrival": 150, "events": 150, "users": 2, "items": 2, "event_types": 1, "newest": 69 * 10**6}],
+        "users": [{"key": key, "id": name, "version": 1, "since": 1} for key, name in enumerate("uv")],
+        "items": [{"key": key, "id": name, "revision": 1} for key, name in enumerate("ab")],
+        "event_types": [{"key": 0, "id": ""}],
+        "events": [
+            {"arrival": row + 1, "time": int(times[row]), "user_key": row // 140, "item_key": row % 2, "type_key": 0}
+            | {"record": records[row].tobytes()}
+            for row in range(150)
+        ],
+    }
+    any_settings.home.mkdir()
+    with closing(Database(any_settings)) as database, database.transaction() as connection:
+        command.upgrade(configuration(connection), "0001")
+        for name, values in rows.items():
+            connection.execute(Table(name, MetaData(), autoload_with=connection).insert(), values)
+
+    store = open_store(any_settings)
+
+    order = np.lexsort((times, user_keys))
+    assert store.events.interactions().arrivals.tolist() == (order + 1).tolist()
+    assert store.events.after(0)[0].items.tolist() == [0, 1] * 75
+    assert store.events.add([event("u", "b", 66), event("u", "a", 66), event("v", "a", 69)]).duplicates == 2
+    assert [len(user.history) for _, user in sorted(store.histories.read(["u", "v"]).items())] == [141, 10]
 
 
 def test_replicas_that_migrate_at_once_all_start(any_settings, transrec, open_store):

@@ -69,6 +69,54 @@ def test_requests_that_share_a_commit_are_counted_apart(any_store):
     assert [(part.added, part.duplicates) for part in counts] == [(2, 1), (0, 0), (1, 1)]
 
 
+def test_a_history_that_grows_by_small_batches_stays_whole_and_in_order(any_store):
+    rng, sent = np.random.default_rng(0), {"u": {}, "v": {}}
+    for size in [1] * 15 + [3] * 10 + [250, 2, 40, 1]:
+        rows = zip(rng.choice(["u", "v"], size).tolist(), *rng.integers(15, size=(2, size)).tolist(), strict=True)
+        batch, before = [event(user, str(item), second) for user, item, second in rows], sum(map(len, sent.values()))
+        for one in batch:
+            sent[one.user_id].setdefault((one.timestamp, one.item_id))
+        assert any_store.events.add(batch).added == sum(map(len, sent.values())) - before
+        assert any_store.events.add(batch).added == 0
+
+    expected = {user: [item for _, item in sorted(seen, key=lambda pair: pair[0])] for user, seen in sent.items()}
+    log = any_store.events.interactions()
+    for row, user in enumerate(log.user_ids.ids):
+        assert items_of(any_store, user) == expected[user]
+        assert [log.item_ids.ids[item] for item in log.items[log.users == row]] == expected[user]
+        assert [one.item_id for one in any_store.events.of_user(user, 1000).events] == expected[user][::-1]
+
+
+def test_a_large_batch_is_numbered_on_from_events_that_were_erased(any_store):
+    any_store.events.add([event("kept", "a"), event("gone", "a")])
+    any_store.users.erase("gone")
+    for first in (0, 300):
+        any_store.events.add([event("u", "a", second, value=second or None) for second in range(first, first + 300)])
+    assert any_store.histories.read(["u"])["u"].arrivals.tolist() == list(range(3, 603))
+    assert [one.value for one in any_store.events.of_user("u", 1000).events] == [*range(599, 0, -1), None]
+
+
+def test_prepared_requests_share_their_new_ids_and_keep_their_own_fields(any_store):
+    events = any_store.events
+    events.add([event("old", "a")])
+    first, second = [event("new", "b", 1, rating=4), event("old", "a")], [event("new", "b", 2, event_id="e")]
+    counts = events.add_together([events.prepare(first), [event("new", "b", 1)], events.prepare(second)])
+    assert [(part.added, part.duplicates) for part in counts] == [(1, 1), (0, 1), (1, 0)]
+    assert events.of_user("new", 9).events == [second[0], first[0]]
+
+
+@pytest.mark.parametrize("change", ["merge", "erase"])
+def test_a_prepared_request_follows_a_change_that_overtook_it(any_store, change):
+    any_store.events.add([event("u", "a"), event("account", "b", 1)])
+    prepared = any_store.events.prepare([Event(user_id="u", item_id="c")])
+    if change == "merge":
+        any_store.users.merge("account", "u")
+    else:
+        any_store.users.erase("u")
+    assert any_store.events.add_together([prepared])[0].added == 1
+    assert items_of(any_store, "u") == (["a", "b", "c"] if change == "merge" else ["c"])
+
+
 def test_the_version_changes_with_the_history_and_only_then(any_store):
     any_store.events.add([event("u", "a"), event("v", "a")])
     before = any_store.histories.versions(["u", "v", "nobody"])
@@ -140,3 +188,11 @@ def test_retention_deletes_old_events_and_keeps_them_out(any_settings, open_stor
     assert store.events.add([old]) == Added(added=0, duplicates=0, skipped=1)
     assert (items_of(store, "u"), store.events.count()) == (["untimed", "29"], 2)
     assert store.histories.versions(["u"]) != version
+
+
+def test_retention_finds_an_old_event_that_came_after_newer_ones(any_settings, open_store):
+    store = open_store(any_settings)
+    store.events.add([Event(user_id="u", item_id="fresh")])
+    store.events.add([event("u", "old")])
+    assert open_store(any_settings.model_copy(update={"retention_days": 30})).events.expire() == 1
+    assert items_of(store, "u") == ["fresh"]

@@ -5,6 +5,7 @@ from tests.store.test_events import event, items_of
 from transrec.core.catalogue import Changed, UserChange
 from transrec.core.errors import Conflict, NotFound
 from transrec.core.events import Event
+from transrec.store.tables import chunks, events, users
 
 
 def test_put_replaces_attributes_and_patch_changes_some(any_store):
@@ -68,6 +69,17 @@ def test_an_erased_user_comes_back_only_by_acting_again(any_store):
     found = any_store.histories.read(["account", "other"])
     assert items_of(any_store, "account") == ["b"]
     assert found["other"].since <= watermark < found["account"].since
+
+
+def test_an_erasure_leaves_no_row_of_a_long_or_merged_history(any_store):
+    any_store.events.add([event(user, "a", second) for second in range(100) for user in ("account", f"v{second % 2}")])
+    any_store.events.add([event("v0", "b", 7)])
+    assert any_store.users.merge("account", "v0") == 1
+    for user in ("v0", "v1"):
+        any_store.users.erase(user)
+    with any_store.database.snapshot() as connection:
+        assert [connection.execute(table.select()).all() for table in (events, chunks, users)] == [[]] * 3
+    assert any_store.events.count() == 0
 
 
 def test_an_erased_id_is_not_left_in_the_database_file(store, settings):

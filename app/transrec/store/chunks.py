@@ -8,15 +8,16 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from sqlalchemy import ColumnElement, delete, literal_column, select
+from sqlalchemy import ColumnElement, delete, func, literal_column, select
 
 from transrec.core.arrays import Rows
 from transrec.store.ledger import Ledger
-from transrec.store.records import Records, count_of, joined, microseconds, split, unpack
-from transrec.store.sql import among, as_json, elements, integer_at, joined_bytes, no_bytes
+from transrec.store.records import RECORD, Records, count_of, joined, microseconds, split, unpack
+from transrec.store.sql import among, as_json, elements, integer_at, integers, joined_bytes, joined_integers
 from transrec.store.tables import chunks, users
 
-MIN_CHUNK = 8
+MIN_CHUNK = 6
+"""With fewer, a history is more rows to read. With more, a batch finds its users on more pages."""
 MAX_CHUNK = 64
 """PostgreSQL would compress a row of over 2 kB, and keep it in another table."""
 
@@ -32,7 +33,9 @@ HISTORY = (_in_chunks(chunks.c.user_key == users.c.key), users.c.recent)
 """For a query of `users`: two columns that together hold each one's records, in no order."""
 
 _CHOSEN = among(users.c.key, "keys")
-_RECENT = select(users.c.key, users.c.recent).where(_CHOSEN, users.c.recent != no_bytes())
+_RECENT = select(
+    joined_integers(users.c.key), joined_integers(func.length(users.c.recent)), joined_bytes(users.c.recent)
+).where(_CHOSEN)
 _WHOLE = select(users.c.key, *HISTORY).where(_CHOSEN)
 _spans = elements("spans")
 _user, _first, _last = (integer_at(_spans.c.value, literal_column(place)) for place in "012")
@@ -70,7 +73,7 @@ def around(ledger: Ledger, user_keys: Rows, times: Rows) -> Owned:
 def append(ledger: Ledger, user_keys: Rows, records: Records, first_new_user: int) -> None:
     """Add records to their users' histories, and give those a new version. New users have one already."""
     known = _distinct(user_keys[user_keys < first_new_user])
-    waiting_keys, waiting = owned(ledger.fetch(_RECENT, keys=as_json(known)) if len(known) else [])
+    waiting_keys, waiting = _recent(ledger, known)
     user_keys, records = _by_user(np.concatenate([waiting_keys, user_keys]), joined(waiting, records))
     counts = user_keys.searchsorted(user_keys, "right") - user_keys.searchsorted(user_keys)
     stay = (counts < MIN_CHUNK) & (user_keys < first_new_user)
@@ -86,6 +89,13 @@ def replace(ledger: Ledger, keys: Sequence[int], user_keys: Rows, records: Recor
     order = np.argsort(microseconds(records), kind="stable")
     _add_chunks(ledger, *_by_user(user_keys[order], records[order]))
     ledger.set_recent(np.sort(keys), [bytearray()] * len(keys))
+
+
+def _recent(ledger: Ledger, keys: Rows) -> Owned:
+    if not len(keys):
+        return owned([])
+    found, sizes, packed = ledger.fetch(_RECENT, keys=as_json(keys))[0]
+    return integers(found).repeat(integers(sizes) // RECORD.itemsize), unpack(packed)
 
 
 def _distinct(keys: Rows) -> Rows:

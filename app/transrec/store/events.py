@@ -57,6 +57,7 @@ _MAY_EXPIRE = select(users.c.key, *HISTORY).where(
 _merged = users.alias("merged")
 _FORGET_EMPTY_USERS = delete(users).where(
     among(users.c.key, "keys"),
+    users.c.account.is_(None),
     users.c.attributes == "{}",
     ~exists().where(chunks.c.user_key == users.c.key),
     ~exists().where(_merged.c.account == users.c.key),
