@@ -5,13 +5,13 @@ import os
 import signal
 import socket
 import subprocess
-import time
+import sys
 
 import psutil
 import pytest
 
 from tests.faults.traffic import REFUSED, Traffic
-from tests.servers import TRANSREC, Service, environment, wait_for
+from tests.servers import Service, environment, wait_for
 from tests.sites import train
 from transrec.synthetic import generate_shop
 
@@ -95,11 +95,19 @@ def test_two_replicas_migrate_at_once(any_settings, cleanup):
     assert "i" in replicas[1].http.get("/users/u/events").text
 
 
-def writes_are_waiting(traffic):
-    """Which shows that an import is inside its transaction."""
-    answered = traffic.writes.total()
-    time.sleep(0.15)
-    return traffic.writes.total() == answered
+STALLED_IMPORT = """
+import pathlib, sys, time
+from transrec.core.settings import Settings
+from transrec.store.files.importer import import_files
+from transrec.store.store import Store
+
+def stall(step, *_):
+    if step == "Storing events":
+        print("stored, and not committed", flush=True)
+        time.sleep(600)
+
+import_files(Store.open(Settings()), pathlib.Path(sys.argv[1]), progress=stall)
+"""
 
 
 def test_import_and_training_beside_live_traffic_on_sqlite(settings, stock, serve, transrec, tmp_path):
@@ -108,10 +116,15 @@ def test_import_and_training_beside_live_traffic_on_sqlite(settings, stock, serv
     store, service = stock(settings), serve(settings)
     before = store.events.count()
     with Traffic(service) as traffic:
-        importing = subprocess.Popen([*TRANSREC, "import", log], env=environment(settings), stderr=subprocess.DEVNULL)
-        wait_for(lambda: importing.poll() is not None or writes_are_waiting(traffic))
-        importing.kill()
-        assert importing.wait() == -signal.SIGKILL
+        variables = environment(settings) | {"TMPDIR": str(tmp_path)}
+        command = [sys.executable, "-c", STALLED_IMPORT, log]
+        with subprocess.Popen(command, env=variables, stdout=subprocess.PIPE) as importing:
+            try:
+                assert importing.stdout.readline()
+                assert service.http.get("/users/u1/recommendations").status_code == 200
+            finally:
+                importing.kill()
+        assert importing.returncode == -signal.SIGKILL
         traffic.flows()
         assert store.events.count() <= before + len(traffic.sent)
 
