@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from datetime import timedelta
 
-import pyarrow as pa
 import sqlalchemy as sa
 
 from transrec.core.experiments import MAX_ARMS, Experiment, Impression, Totals
@@ -53,7 +52,7 @@ class Impressions:
                 for one in by_id.values()
                 if one.time > erased_at.get(one.user_id, 0)
             ]
-            self._database.insert(connection, impressions, pa.Table.from_pylist(rows))
+            ledger.insert(impressions, {name: [row[name] for row in rows] for name in Impression._fields})
 
     def expire(self, oldest_kept: int | None) -> None:
         """Remove those of deleted experiments, and those from before that time, in short transactions."""
@@ -76,7 +75,7 @@ class Impressions:
         # One pass over the events, with look-ups by index. As a join, SQLite would take quadratic time.
         counted = (
             sa.select(owner, sa.null(), events.c.arrival, events.c.value)
-            .join_from(events, users, users.c.key == events.c.user_key)
+            .join_from(events, users, users.c.key == events.c.account_key)
             .join(items, items.c.key == events.c.item_key)
             .where(events.c.arrival > experiment.watermark)
             .where(events.c.type_key.in_(sa.select(event_types.c.key).where(event_types.c.id == event_type)))

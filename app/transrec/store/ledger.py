@@ -11,29 +11,27 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
-from sqlalchemy import ClauseElement, Connection, Table, bindparam, func, literal_column, select, union_all, update
+from sqlalchemy import (
+    ClauseElement,
+    Connection,
+    Table,
+    bindparam,
+    select,
+    update,
+)
 
 from transrec.core.arrays import Rows
 from transrec.core.errors import InvalidInput
+from transrec.core.ids import UNKNOWN
 from transrec.store.database import Database
-from transrec.store.sql import among, as_json
+from transrec.store.driver import Columns, length_of
+from transrec.store.lookup import find_keys
 from transrec.store.tables import counters, event_types, items, users
 
 MAX_EVENT_TYPES = 10_000
 
 _LOCK = select(counters).with_for_update()
 _SAVE = update(counters).values({column: bindparam(column.name) for column in counters.c})
-_NAMED = (users, items, event_types)
-_KEYS = union_all(
-    *(
-        select(literal_column(str(place)), table.c.id, key).where(among(table.c.id, f"{table.name}_ids"))
-        for place, (table, key) in enumerate(
-            zip(_NAMED, (func.coalesce(users.c.account, users.c.key), items.c.key, event_types.c.key), strict=True)
-        )
-    )
-)
-_TOUCH = update(users).where(among(users.c.key, "keys")).values(version=bindparam("new_version"))
 
 
 class Ledger:
@@ -45,7 +43,7 @@ class Ledger:
         self.counts: dict[str, int] = dict(zip(counters.c.keys(), self.fetch(_LOCK)[0], strict=True))
         # Random, so that no cache can confuse it with one from before the database was restored.
         self.version = secrets.randbits(63)
-        self._item_keys: dict[str, int] = {}
+        self._bare = connection.connection.driver_connection
 
     @cached_property
     def revision(self) -> int:
@@ -56,23 +54,29 @@ class Ledger:
     def fetch(self, statement: ClauseElement, **parameters: Any) -> list[tuple[Any, ...]]:
         return self.database.fetch_in(self.connection, statement, **parameters)
 
-    def insert(self, table: Table, rows: pa.Table) -> None:
-        self.database.insert(self.connection, table, rows)
+    def insert(self, table: Table, columns: Columns) -> None:
+        if length_of(columns):
+            self.database.driver.insert(self._bare, table, columns)
+
+    def set_recent(self, keys: Rows, values: Sequence[bytearray]) -> None:
+        """It also gives these users a new version, which outdates whatever is cached for them."""
+        if len(keys):
+            self.database.driver.set_recent(self._bare, keys, values, self.version)
 
     def find_users(self, ids: Sequence[str]) -> dict[str, int]:
         """The key of each id that is stored. A merged user has their account's."""
-        return self._find({users: ids})[users]
+        keys = find_keys(self.fetch, {users: ids})[0][users].tolist()
+        return {id_: key for id_, key in zip(ids, keys, strict=True) if key != UNKNOWN}
 
     def keys(self, wanted: Mapping[Table, Sequence[str]]) -> list[Rows]:
-        """For each table, the key of each of these distinct ids, after adding those that are new."""
-        # An import meets the same items in every batch, and looks each up once.
-        found = self._find({**wanted, items: [id_ for id_ in wanted.get(items, ()) if id_ not in self._item_keys]})
-        self._item_keys |= found[items]
-        found[items] = self._item_keys
+        """For each table, the key of each of these ids, after adding those that are new."""
+        found, _ = find_keys(self.fetch, wanted)
         for table, ids in wanted.items():
-            if new := [id_ for id_ in ids if id_ not in found[table]]:
-                found[table].update(zip(new, self.create(table, new).tolist(), strict=True))
-        return [np.fromiter(map(found[table].__getitem__, ids), np.int32) for table, ids in wanted.items()]
+            if new := (found[table] == UNKNOWN).nonzero()[0].tolist():
+                distinct = list(dict.fromkeys(ids[place] for place in new))
+                key_of = dict(zip(distinct, self.create(table, distinct).tolist(), strict=True))
+                found[table][new] = [key_of[ids[place]] for place in new]
+        return list(found.values())
 
     def create(self, table: Table, ids: Sequence[str], **columns: Sequence[object]) -> Rows:
         """Add users, items or event types, and return their keys."""
@@ -87,22 +91,9 @@ class Ledger:
             marks = {"version": self.version, "since": self.counts["arrival"] + 1}
         elif table is items:
             marks = {"revision": self.revision}
-        same = {name: np.full(len(ids), value) for name, value in marks.items()}
-        self.insert(table, pa.table({"key": keys, "id": ids, **same, **columns}))
+        same = {name: [value] * len(ids) for name, value in marks.items()}
+        self.insert(table, {"key": keys, "id": ids, **same, **columns})
         return keys
-
-    def touch(self, user_keys: Rows | Sequence[int]) -> None:
-        """Give these users a new version, which outdates whatever is cached for them."""
-        if len(user_keys):
-            self.fetch(_TOUCH, keys=as_json(user_keys), new_version=self.version)
-
-    def _find(self, wanted: Mapping[Table, Sequence[str]]) -> dict[Table, dict[str, int]]:
-        """The key of each id that is stored, in one round trip."""
-        found: list[dict[str, int]] = [{} for _ in _NAMED]
-        ids = {f"{table.name}_ids": as_json(wanted.get(table, ())) for table in _NAMED}
-        for place, id_, key in self.fetch(_KEYS, **ids):
-            found[place][id_] = key
-        return dict(zip(_NAMED, found, strict=True))
 
 
 @contextmanager

@@ -1,42 +1,64 @@
-"""Each event carries a packed copy of what models read of it.
+"""A record is a packed copy of what models read of an event.
 
-The database joins those records end to end and NumPy reads the result as it is, so no Python runs for each event.
+The database holds records end to end and NumPy reads them as they are, so no Python runs for each event.
 The layout is part of the stored format: changing it takes a migration.
 """
 
 from collections.abc import Mapping
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import ColumnElement, FromClause, ScalarSelect, select
+from sqlalchemy import select
 
-from transrec.core.arrays import Rows
+from transrec.core.arrays import Floats, Rows
 from transrec.core.history import History
 from transrec.core.interest import Interest
 from transrec.store.database import Database
-from transrec.store.sql import joined_bytes
-from transrec.store.tables import event_types, events
+from transrec.store.tables import UNTIMED, event_types
 
-# The arrival is first and big-endian, so records sort by it.
 RECORD = np.dtype([("arrival", ">i8"), ("time", "<f8"), ("item", "<i4"), ("rating", "<f4"), ("type", "<u2")])
 Records = NDArray[Any]
 
 _TYPE_NAMES = select(event_types.c.id).order_by(event_types.c.key)
 
 
-def records_of(outer: FromClause, *conditions: ColumnElement[bool]) -> ScalarSelect[bytes]:
-    """For each row of an outer query, the records of one user's events, oldest first. Null if there are none."""
-    ordered = select(events.c.record).where(*conditions).order_by(events.c.time, events.c.record).correlate(outer)
-    return select(joined_bytes(ordered.subquery().c.record)).scalar_subquery()
+def pack(times: Rows, item_keys: Rows, type_keys: Rows, ratings: Floats | float = np.nan) -> Records:
+    """From the columns of events. Their arrivals are left at 0."""
+    records = np.zeros(len(times), RECORD)
+    records["time"] = np.where(times == UNTIMED, np.nan, times / 1e6)
+    records["item"], records["type"], records["rating"] = item_keys, type_keys, ratings
+    return records
 
 
-def unpack(*packed: bytes | None) -> Records:
+def unpack(*packed: bytes | memoryview | None) -> Records:
     return np.frombuffer(b"".join(filter(None, packed)), RECORD)
+
+
+def joined(*parts: Records) -> Records:
+    """`np.concatenate` would change their byte order, and copy them a field at a time."""
+    return unpack(*(part.view(np.uint8).data for part in parts))
 
 
 def count_of(packed: bytes | None) -> int:
     return len(packed or b"") // RECORD.itemsize
+
+
+def split(records: Records, bounds: Rows) -> list[bytearray]:
+    """Packed, from each bound to the next. sqlite3 binds a bytearray at once, but looks for an adapter for bytes."""
+    packed = bytearray(records.view(np.uint8).data)
+    return [packed[start:end] for start, end in pairwise((bounds * RECORD.itemsize).tolist())]
+
+
+def microseconds(records: Records) -> Rows:
+    """Their times as the events table has them."""
+    return np.where(np.isnan(records["time"]), UNTIMED, np.rint(records["time"] * 1e6)).astype(np.int64)
+
+
+def in_order(records: Records, *users: Rows) -> Records:
+    """By time and then by arrival, the untimed first. Given each record's user, by that before all."""
+    return records.take(np.lexsort((records["arrival"], np.fmax(records["time"], -np.inf), *users)))
 
 
 class Decoder:

@@ -1,16 +1,18 @@
 """The embedded database."""
 
 import sqlite3
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, closing
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
+import numpy as np
 from filelock import FileLock
 from sqlalchemy import Connection, Table
 
+from transrec.core.arrays import Rows
 from transrec.core.errors import InvalidInput
-from transrec.store.driver import BUSY, LOCK_TIMEOUT_SECONDS
+from transrec.store.driver import BUSY, LOCK_TIMEOUT_SECONDS, Columns, as_list, length_of
 
 _OLDEST = (3, 37)  # Before it, group_concat stopped at a zero byte.
 _ROWS_PER_STATEMENT = 256
@@ -54,18 +56,16 @@ class SQLite:
     def fetch(self, connection: sqlite3.Connection, sql: str, parameters: dict[str, Any]) -> list[tuple[Any, ...]]:
         return connection.execute(sql, parameters).fetchall()
 
-    def insert(self, connection: sqlite3.Connection, table: Table, rows: pa.Table) -> None:
+    def insert(self, connection: sqlite3.Connection, table: Table, columns: Columns) -> None:
+        if length_of(columns) > _ROWS_PER_STATEMENT:
+            columns = _without_next_row_ids(connection, table, columns)
         # Without OR FAIL, SQLite journals each statement so as to undo it alone.
-        start = f"INSERT OR FAIL INTO {table.name} ({', '.join(rows.column_names)}) VALUES "
-        width, row = rows.num_columns, f"({', '.join('?' * rows.num_columns)})"
-        # NumPy makes Python objects faster than Arrow. It turns a null number into NaN, which SQLite turns back.
-        columns = [column.to_numpy() for column in rows.columns]
-        for first in range(0, len(rows), _ROWS_PER_STATEMENT):
-            count = min(_ROWS_PER_STATEMENT, len(rows) - first)
-            values: list[Any] = [None] * (count * width)
-            for place, column in enumerate(columns):
-                values[place::width] = column[first : first + count].tolist()
-            connection.execute(start + ", ".join([row] * count), values)
+        _for_values(connection, f"INSERT OR FAIL INTO {table.name} ({', '.join(columns)}) VALUES ", columns)
+
+    def set_recent(self, connection: sqlite3.Connection, keys: Rows, values: Sequence[bytearray], version: int) -> None:
+        start = "UPDATE OR FAIL users SET version = given.column2, recent = given.column3 FROM (VALUES "
+        columns: Columns = {"key": keys, "version": [version] * len(keys), "recent": values}
+        _for_values(connection, start, columns, ") AS given WHERE key = given.column1")
 
     def refresh_statistics(self, connection: Connection) -> None:
         """Without statistics SQLite takes every table to be large, which gives the right plans."""
@@ -86,3 +86,25 @@ class SQLite:
     def migration_lock(self) -> AbstractContextManager[object]:
         # It also covers the first connection: the switch to WAL fails, without waiting, if two make it at once.
         return FileLock(f"{self.path}.lock")
+
+
+def _without_next_row_ids(connection: sqlite3.Connection, table: Table, columns: Columns) -> Columns:
+    """SQLite appends a row that it numbers itself, and searches for the place of any other."""
+    key, *others = table.primary_key
+    if others or key.type.python_type is not int:
+        return columns
+    (last,) = connection.execute(f"SELECT coalesce(max(rowid), 0) FROM {table.name}").fetchone()
+    if not np.array_equal(columns[key.name], last + 1 + np.arange(length_of(columns))):
+        return columns
+    return {name: values for name, values in columns.items() if name != key.name}
+
+
+def _for_values(connection: sqlite3.Connection, start: str, columns: Columns, end: str = "") -> None:
+    """Run a statement that lists its rows, as often as it takes. SQLite takes NaN for null."""
+    width, length, row = len(columns), length_of(columns), f"({', '.join('?' * len(columns))})"
+    for first in range(0, length, _ROWS_PER_STATEMENT):
+        count = min(_ROWS_PER_STATEMENT, length - first)
+        values: list[Any] = [None] * (count * width)
+        for place, column in enumerate(columns.values()):
+            values[place::width] = as_list(column[first : first + count])
+        connection.execute(start + ", ".join([row] * count) + end, values)

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from itertools import chain, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
 import orjson
 import pyarrow as pa
 from pydantic import TypeAdapter, ValidationError
@@ -14,17 +15,18 @@ from pydantic import TypeAdapter, ValidationError
 from transrec.core.attributes import MAX_CONTEXT_KEYS, MAX_NAME_LENGTH, CheckedContext
 from transrec.core.errors import InvalidInput
 from transrec.core.events import MAX_AMOUNT
+from transrec.store.batch import EVENT_SCHEMA, Batch, Batches
 from transrec.store.files.columns import Wanted, name_and_type, position, spelling
 from transrec.store.files.formats import open_source
 from transrec.store.files.ids import read_ids
 from transrec.store.files.numbers import Ambiguous, parse_numbers
 from transrec.store.files.options import Options, Progress
 from transrec.store.files.report import FileReport
-from transrec.store.files.source import BATCH_ROWS, ROW, Source
+from transrec.store.files.source import Source
 from transrec.store.files.stage import Reading, Stage, literal, missing, one_ahead, staged
 from transrec.store.files.times import read_times
-from transrec.store.ingest import EVENT_SCHEMA
 from transrec.store.sql import sorted_json
+from transrec.store.tables import UNTIMED
 
 _TEXTS = ("user_id", "item_id", "type", "event_id", "recommendation_id")
 _CONTEXT = TypeAdapter(CheckedContext)
@@ -36,20 +38,24 @@ class EventFile:
         self._stage = stage
         self._drop_rows_without_ids()
         readings = _readings(stage, options)
-        stage.parse(readings)
-        self.count = stage.scalar("SELECT count(*) FROM parsed")
+        self.count = stage.rows
         self._describe(readings, options)
-        # In order of user, every index of the database grows at its end. Each user's rows keep the file's order.
-        sql = f"SELECT {', '.join(readings)} FROM parsed ORDER BY user_id, {ROW}"
-        reader = stage.connection.sql(sql).to_arrow_reader(BATCH_ROWS)
-        self._sorted = chain(list(islice(reader, 1)), reader)  # The first batch does the sorting, so take it now.
+        # In order of user, each history is written at once. Each user's rows keep the file's order.
+        self._sorted = stage.parse(readings, "user_id")
 
-    def batches(self) -> Iterator[pa.Table]:
-        return one_ahead(map(self._finished, self._sorted))
-
-    def _finished(self, batch: pa.RecordBatch) -> pa.Table:
-        schema = pa.schema(map(EVENT_SCHEMA.field, batch.schema.names))
-        return self._stage.unguarded(pa.table(batch).cast(schema), *_TEXTS)
+    def batches(self) -> Iterator[Batch]:
+        """For one turn to write. The report is complete once they have all been taken."""
+        extremes, untimed, batches = [], 0, Batches()
+        for batch in one_ahead(batches.of(self._stage.unguarded(pa.table(part), *_TEXTS)) for part in self._sorted):
+            times = batch.times[batch.times != UNTIMED]
+            extremes += [times.min(), times.max()] if len(times) else []
+            untimed += len(batch) - len(times)
+            yield batch
+        if extremes:  # which shows at a glance if days were taken for months
+            first, last = (np.datetime64(int(end(extremes)), "us").astype("datetime64[D]") for end in (min, max))
+            self.report.notes.append(f"The events run from {first} to {last}.")
+        if untimed and "timestamp" in self._stage.columns:
+            self.report.notes.append(f"{untimed:,} of the events have no timestamp.")
 
     def _drop_rows_without_ids(self) -> None:
         stage, header = self._stage, self._stage.source.header
@@ -59,8 +65,7 @@ class EventFile:
             reasons["the header again"] += (
                 f" AND ltrim(user_id, chr(65279)) = {literal(header[stage.columns['user_id']])}"
             )
-        for reason, condition in reasons.items():
-            self.report.skipped[reason] += stage.scalar(f"DELETE FROM raw WHERE {condition}")
+        self.report.skipped.update(stage.drop(reasons))
 
     def _describe(self, readings: dict[str, Reading], options: Options) -> None:
         header, columns, report = self._stage.source.header, self._stage.columns, self.report
@@ -72,13 +77,6 @@ class EventFile:
             report.notes.append(f"Not used: {', '.join(unused)}")
         if "timestamp" not in readings:
             report.notes.append("No timestamps, so the events have no order. --time-column names a column of them.")
-            return
-        span = "SELECT count(*) - count(timestamp), min(timestamp), max(timestamp) FROM parsed"
-        untimed, first, last = self._stage.one(span) or (0, None, None)
-        if first:  # which shows at a glance if days were taken for months
-            report.notes.append(f"The events run from {first:%Y-%m-%d} to {last:%Y-%m-%d}.")
-        if untimed:
-            report.notes.append(f"{untimed:,} of the events have no timestamp.")
 
 
 @contextmanager
@@ -88,7 +86,10 @@ def read_events(path: Path, options: Options, progress: Progress) -> Iterator[Ev
         source = open_source(path, wanted, options, Path(scratch))
         with staged(source, _columns(source, wanted, options), Path(scratch), progress) as stage:
             progress(f"Checking {path.name}", stage.rows, None)
-            yield EventFile(stage, options)
+            file = EventFile(stage, options)
+            with ThreadPoolExecutor(1) as tidier:  # The sort has it all, so the copies need never reach the disk.
+                tidier.map(Path.unlink, filter(Path.is_file, Path(scratch).iterdir()))
+                yield file
 
 
 def _columns(source: Source, wanted: Wanted, options: Options) -> dict[str, int]:

@@ -36,7 +36,7 @@ def read_times(stage: Stage, name: str, clock: str | None, date_format: str | No
         value, note = f"make_timestamp(epoch_us({name}))", ""
     else:
         if clock:  # A spreadsheet gives a bare date a midnight, and a bare time a day.
-            stage.connection.execute(f"ALTER TABLE raw ALTER {name} TYPE VARCHAR")
+            stage.change(name, f"{name}::VARCHAR")
             day = rf"regexp_replace({name}, '[ T]\d\d?:.*', '')"
             time = rf"regexp_extract({clock}, '\d\d?:.*')"
             text = f"if({missing(clock)}, {name}, {day} || ' ' || {time})"
@@ -65,6 +65,8 @@ def _parse(stage: Stage, name: str, text: str, date_format: str | None) -> tuple
     numeric, typical = stage.one(f"SELECT 2 * count(number) > count(*), median(abs(number)) FROM ({sample})") or (0, 0)
     if numeric:
         return _parse_numbers(stage, name, typical)
+    if not stage.one(f"SELECT 1 {present} AND NOT regexp_full_match({text}, {literal(_ISO_UTC)}) LIMIT 1"):
+        return f"try_cast({text} AS TIMESTAMP)", "ISO 8601"
     odd = stage.one(f"SELECT {ROW}, {text} {present} AND NOT regexp_full_match({text}, {_ISO}) ORDER BY {ROW} LIMIT 1")
     return _parse_dates(stage, name, text, odd, date_format) if odd else (_iso(text), "ISO 8601")
 
