@@ -58,7 +58,7 @@ def plain_loss(parts: Products, candidates: Candidates, weights: Tensor) -> Tens
 
 
 def _seen(candidates: Candidates, places: int) -> Tensor:
-    """(rows, places, columns). A GPU multiplies the spans by their columns sooner than it would scatter them."""
+    """(rows, places, columns): whether any span of that column covers that place."""
     device = candidates.items.device
     place = torch.arange(places, device=device)[:, None]
     spans = (candidates.seen_from[:, None] <= place) & (place < candidates.seen_until[:, None])
