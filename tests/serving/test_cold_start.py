@@ -9,7 +9,6 @@ from tests.sites import Site, big_shop, catalogue, ids
 from transrec.core.catalogue import ItemChange
 from transrec.core.features import feature_matrix
 from transrec.core.lockstep import alone
-from transrec.serving.likeness import Likeness
 from transrec.serving.live import Live
 from transrec.serving.pipeline import Listing, first_place
 from transrec.serving.requests import ListOptions, Subject
@@ -46,25 +45,9 @@ def test_amendments_stand_in_until_a_rebuild_that_any_replica_would_match(home, 
         assert twin in [item["item_id"] for item in items]
     fresh = similar(Live(store.settings, store))
     assert digest != fresh[0]
-    live._rebuild_cold_items()
+    live.catch_up()
     assert similar(live)[0] == fresh[0]
     assert similar(live)[1] == [item | {"score": pytest.approx(item["score"])} for item in fresh[1]]
-
-
-@pytest.mark.parametrize("algorithm", [None])
-def test_likeness_follows_edits_as_if_each_item_were_described_anew(home, store):
-    live = Live(store.settings, store)
-    first = live._likeness
-    edits = {"i7": catalogue()["i900"], "i8": {}, "new": catalogue()["i5"] | {"title": "Unheard of", "price": 1e6}}
-    store.items.put([ItemChange(item_id=item, attributes=attributes) for item, attributes in edits.items()])
-    live.follow_items()
-    now = live._catalogue
-    amended = first.amended(now, first.edited(now.stamps))
-    for row in now.rows(["i5", "i7", "i900", "new"]):
-        assert amended.cosines(row) == pytest.approx(amended.features @ amended.features[[row]].toarray()[0], abs=1e-6)
-    assert amended.cosines(now.find("i7"))[now.find("i900")] == pytest.approx(1)
-    assert amended.cosines(now.find("i8")) is None
-    assert (Likeness.of(now, first).features != Likeness.of(now).features).nnz == 0
 
 
 @MODELS

@@ -5,13 +5,15 @@ from array import array
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from itertools import compress, islice
 from typing import TypeGuard
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.sparse import csr_array, diags_array, safely_cast_index_arrays
+from xxhash import xxh3_64_intdigest
 
 from transrec.core.arrays import Floats, Rows
 from transrec.core.attributes import Attributes, AttributeValue
@@ -49,38 +51,19 @@ def terms(name: str, value: AttributeValue, edges: Edges) -> list[str]:
     return [f"{name}#{band}", f"{name}##{band // 4}"]
 
 
-@dataclass(frozen=True, eq=False)
-class Reading:
-    """The terms of some pairs. Each is held as its 64-bit hash, which takes far less room and suits NumPy."""
+def _read(pairs: Iterable[Pair], edges: Edges) -> tuple[Rows, Rows, Floats]:
+    """For each term of each pair: the pair, the term and its share. A long text counts no more than a short one.
 
-    hashes: Rows = field(default_factory=lambda: np.zeros(0, np.int64))  # pair by pair
-    lengths: Rows = field(default_factory=lambda: np.zeros(0, np.int32))
-    numeric: Rows = field(default_factory=lambda: np.zeros(0, np.int32))  # the pairs left unread, as their bands move
-
-    def extended(self, pairs: Sequence[Pair], count: int) -> "Reading":
-        """Of the first `count` of these pairs, which start with those read so far."""
-        return self._with(pairs, range(len(self.lengths), count), None)
-
-    def shares(self, pairs: Sequence[Pair], edges: Edges) -> tuple[Rows, Rows, Floats]:
-        """For each term of each pair: the pair, the term and its share. A long text counts no more than a short one."""
-        whole = self._with(pairs, self.numeric.tolist(), edges)
-        # As `repeat` would give, which holds the interpreter's lock meanwhile.
-        lines = whole.lengths.cumsum().searchsorted(np.arange(len(whole.hashes)), "right")
-        owners = np.concatenate((np.arange(len(self.lengths), dtype=np.int32), self.numeric))
-        return owners.take(lines), whole.hashes, whole.lengths.take(lines) ** -0.5
-
-    def _with(self, pairs: Sequence[Pair], places: Iterable[int], edges: Edges | None) -> "Reading":
-        hashes, lengths, numeric = array("q"), array("i"), array("i")
-        for place in places:
-            name, value = pairs[place]
-            if edges is None and _is_number(value):
-                numeric.append(place)
-                found = []
-            else:
-                found = terms(name, value, edges or {})
-            hashes.extend(map(hash, found))
-            lengths.append(len(found))
-        return Reading(*map(np.append, (self.hashes, self.lengths, self.numeric), (hashes, lengths, numeric)))
+    A term is held as its 64-bit hash, which takes far less room and suits NumPy.
+    """
+    hashes, counts = array("Q"), array("i")
+    for name, value in pairs:
+        found = terms(name, value, edges)
+        hashes.extend(map(xxh3_64_intdigest, map(str.encode, found)))
+        counts.append(len(found))
+    lengths = np.asarray(counts)
+    owners = np.arange(len(lengths), dtype=np.int32).repeat(lengths)
+    return owners, np.asarray(hashes), lengths.take(owners) ** -0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,14 +71,15 @@ class Lexicon:
     """The terms that some rows share, each with its column and its weight."""
 
     edges: Edges
-    hashes: Rows  # these two go by column
+    hashes: Rows  # these two go by column, in order of hash
     weights: Floats
 
     def features(self, attributes: Sequence[Attributes]) -> csr_array:
         """Of rows that had no part in making the lexicon."""
-        pairs, holders, reading = _as_pairs(attributes)
-        owners, hashes, shares = reading.shares(pairs, self.edges)
-        columns = pc.index_in(hashes, pa.array(self.hashes)).fill_null(-1).to_numpy()
+        pairs, holders = _as_pairs(attributes)
+        owners, hashes, shares = _read(pairs, self.edges)
+        places = self.hashes.searchsorted(hashes)
+        columns = np.where(places < self.hashes.searchsorted(hashes, "right"), places, -1)
         return self._weighed(holders, owners, columns, shares)
 
     def _weighed(self, holders: csr_array, owners: Rows, columns: Rows, shares: Floats) -> csr_array:
@@ -110,16 +94,17 @@ class Lexicon:
         return matrix
 
 
-def term_matrix(pairs: Sequence[Pair], holders: csr_array, reading: Reading) -> tuple[csr_array, Lexicon]:
+def term_matrix(pairs: Sequence[Pair], holders: csr_array) -> tuple[csr_array, Lexicon]:
     """`feature_matrix` for attributes given as distinct (name, value) pairs, and which rows hold which."""
     uses = np.ones(holders.shape[0], np.float32) @ holders
-    edges = band_edges(pairs[pair] for pair in reading.numeric[uses[reading.numeric] > 0].tolist())
-    owners, hashes, shares = reading.shares(pairs, edges)
-    # By first appearance, as hashes differ between processes. Arrow's own pool would keep the memory.
+    edges = band_edges(compress(pairs, (uses > 0).tolist()))
+    owners, hashes, shares = _read(islice(pairs, len(uses)), edges)
+    # Arrow's own pool would keep the memory.
     numbered = pc.dictionary_encode(hashes, memory_pool=pa.system_memory_pool())
     found, places = numbered.dictionary.to_numpy(), numbered.indices.to_numpy()
     counts = np.bincount(places, uses[owners], len(found))
     shared = np.flatnonzero(counts > 1)
+    shared = shared[found[shared].argsort()]
     columns, has_terms = np.full(len(found), -1, np.int32), np.zeros(len(uses), bool)
     columns[shared], has_terms[owners] = np.arange(len(shared)), True
     lexicon = Lexicon(edges, found[shared], np.log1p(np.count_nonzero(holders @ has_terms) / counts[shared]))
@@ -131,11 +116,11 @@ def feature_matrix(attributes: Sequence[Attributes]) -> csr_array:
     return term_matrix(*_as_pairs(attributes))[0]
 
 
-def _as_pairs(attributes: Sequence[Attributes]) -> tuple[list[Pair], csr_array, Reading]:
+def _as_pairs(attributes: Sequence[Attributes]) -> tuple[list[Pair], csr_array]:
     pairs = [pair for one in attributes for pair in one.items()]
     starts, count = np.cumsum([0, *map(len, attributes)]), len(pairs)
     holders = csr_array((np.ones(count, bool), np.arange(count), starts), (len(attributes), count))
-    return pairs, holders, Reading().extended(pairs, count)
+    return pairs, holders
 
 
 def _is_number(value: AttributeValue) -> TypeGuard[int | float]:

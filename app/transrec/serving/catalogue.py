@@ -89,9 +89,19 @@ class Catalogue:
 
     @cached_property
     def attributes_digest(self) -> bytes:
-        return sha256(np.trim_zeros(self.stamps, "b").data).digest()
+        return digest_of(self.stamps)
 
     @cached_property
     def digest(self) -> bytes:
         """Of the content and not the revision, whose numbers come round again in a restored database."""
         return sha256(self.ids_checksum.to_bytes(4) + self.attributes_digest + self.eligible.bits.tobytes()).digest()
+
+
+def digest_of(stamps: Rows) -> bytes:
+    return sha256(np.trim_zeros(stamps, "b").data).digest()
+
+
+def differing(stamps: Rows, others: Rows) -> Rows:
+    """The items whose attributes differ between two catalogues."""
+    short, long = sorted((stamps, others), key=len)
+    return np.flatnonzero(np.concatenate((short != long[: len(short)], long[len(short) :] != 0))).astype(np.int32)

@@ -1,6 +1,7 @@
 """Items that a model has not trained on are scored through the trained items most like them."""
 
-from typing import NamedTuple
+from copy import copy
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -8,17 +9,13 @@ from transrec.core.arrays import Floats, Rows
 from transrec.core.history import History
 from transrec.core.ids import UNKNOWN
 from transrec.serving.catalogue import Catalogue
-from transrec.serving.likeness import Likeness
-from transrec.serving.model import Model
+from transrec.serving.likeness import Descriptions, Likeness
+from transrec.serving.neighbours import NEIGHBOURS, Neighbours
 from transrec.serving.scorers.simd import kernel
 from transrec.serving.selection import NO_ROWS
 
-NEIGHBOURS = 20
-MOST_AMENDED = 10_000
+MOST_AMENDED, _SHARE_AMENDED = 10_000, 20
 _SHARPNESS = 4
-_LEADERS = 3
-_FOLLOWERS = 3
-_TRAINED, _UNDESCRIBED = 0, 1
 _UNPROVEN = 1
 """In log-odds: the most that a new item loses to its neighbours for want of events."""
 
@@ -45,49 +42,33 @@ class Loan(NamedTuple):
 class ColdItems:
     """The arrays that go by row end in one entry that stands for every newer item: read them with `mode="clip"`."""
 
-    _neighbours: Rows  # these two are (slots, NEIGHBOURS)
-    _cosines: Floats
-
-    def __init__(self, model: Model, likeness: Likeness, earlier: "ColdItems | None" = None) -> None:
-        """Given an earlier one for the same model, it finds neighbours only for the items edited since."""
-        counts = model.trends.counts[: model.scorer.n_items, 0]
-        trained = np.flatnonzero(counts > 0).astype(np.int32)
-        size = max(len(counts) + 1, len(likeness.described))
-        self._model, self.likeness = model, likeness
+    def __init__(self, descriptions: Descriptions, whole: Neighbours) -> None:
+        self.likeness = Likeness.of(descriptions)
+        self._whole, self._later = whole, whole.emptied()
+        self._cold_bits = np.packbits(np.pad(~whole.trained, (0, 16), "edge"), bitorder="little")[:-1]
+        size = max(len(whole.trained), len(descriptions.stamps) + 1)
+        self._lines = np.zeros(size, np.int32)  # of each cold item's neighbours. A negative one is of the later
+        self._lines[whole.rows] = 1 + np.arange(len(whole.rows))
         self._stand_ins = np.full(size, UNKNOWN, np.int32)
+        trained = np.flatnonzero(whole.trained)
         self._stand_ins[trained] = trained
-        rows = np.flatnonzero(self._stand_ins[:-1] == UNKNOWN).astype(np.int32)
+        self._stand_ins[whole.rows] = whole.stand_ins()
 
-        # An item that is like no other is taken for one of the least known. So each has a slot of neighbours.
-        described = rows[likeness.described.take(rows, mode="clip")] if len(trained) else NO_ROWS
-        self._slots = np.where(self._stand_ins == UNKNOWN, _UNDESCRIBED, _TRAINED).astype(np.int32)
-        self._slots[described] = np.arange(2, 2 + len(described))
-        self._cold_bits = np.packbits(np.pad(self._slots != _TRAINED, (0, 16), "edge"), bitorder="little")[:-1]
-        if earlier:
-            was = np.r_[_TRAINED, _UNDESCRIBED, earlier._slots.take(described, mode="clip")]
-            was[2:][np.isin(described, likeness.edited(earlier.likeness.stamps))] = _UNDESCRIBED
-            self._neighbours, self._cosines = earlier._neighbours[was], earlier._cosines[was]
-            sought = described[was[2:] == _UNDESCRIBED]
-        else:
-            least_known = np.resize(trained[np.argsort(counts[trained], kind="stable")[:NEIGHBOURS]], NEIGHBOURS)
-            self._neighbours = np.tile(least_known, (2 + len(described), 1))
-            self._cosines, sought = np.zeros(self._neighbours.shape, np.float32), described
-        near, alike = likeness.nearest(sought, trained[likeness.described.take(trained, mode="clip")], NEIGHBOURS)
-        slots, cosines = self._slots[sought], self._cosines
-        self._neighbours[slots], cosines[slots] = np.where(alike > 0, near, self._neighbours[_UNDESCRIBED]), alike
-        self._stand_ins[described] = np.where(cosines[2:, 0] > 0, self._neighbours[2:, 0], UNKNOWN)
-
-        self._followers = np.full((size if len(described) else 1, _FOLLOWERS), UNKNOWN, np.int32)
-        _follow_leaders(described, self._neighbours[2:], cosines[2:], self._followers)
-
-    def amended(self, catalogue: Catalogue) -> "ColdItems":
+    def amended(self, catalogue: Catalogue) -> Self:
         """Up to date with a later catalogue, unless so many items were edited that it is as quick to start anew."""
         if catalogue.attributes_digest == self.likeness.attributes_digest:
             return self
-        edited = self.likeness.edited(catalogue.stamps)
-        if len(edited) > MOST_AMENDED:
+        edited = self.likeness.edited(catalogue)
+        if len(edited) > max(MOST_AMENDED, len(catalogue) // _SHARE_AMENDED):
             return self
-        return ColdItems(self._model, self.likeness.amended(catalogue, edited), self)
+        new, more = copy(self), (0, max(0, len(catalogue) + 1 - len(self._lines)))
+        new.likeness = self.likeness.amended(catalogue, edited)
+        new._later = later = self._later.amended(new.likeness, edited)
+        new._lines, new._stand_ins = np.pad(self._lines, more, "edge"), np.pad(self._stand_ins, more, "edge")
+        cold = edited[self.among(edited)]
+        new._lines[cold], new._stand_ins[cold] = 0, UNKNOWN
+        new._lines[later.rows], new._stand_ins[later.rows] = -1 - np.arange(len(later.rows)), later.stand_ins()
+        return new
 
     def among(self, rows: Rows) -> Rows:
         """The places in `rows` of the cold items."""
@@ -95,13 +76,16 @@ class ColdItems:
 
     def loan(self, rows: Rows, cold: Rows) -> Loan:
         """`cold` is what `among` gave for the rows."""
-        return Loan(len(rows), *_lend(rows, cold, self._slots, self._neighbours, self._cosines))
+        whole, later = self._whole, self._later
+        lent = _lend(rows, cold, self._lines, (whole.nearest, later.nearest), (whole.cosines, later.cosines))
+        return Loan(len(rows), *lent)
 
     def followers(self, rows: Rows) -> Rows:
         """Cold items that are much like these."""
-        if len(self._followers) == 1:
+        tables = [some.followers for some in (self._whole, self._later) if len(some.rows)]
+        if not tables:
             return NO_ROWS
-        followers = self._followers.take(rows, axis=0, mode="clip")
+        followers = np.concatenate([table.take(rows, axis=0, mode="clip") for table in tables])
         return followers[followers != UNKNOWN]
 
     def stand_ins(self, rows: Rows) -> Rows:
@@ -128,12 +112,12 @@ def _among(bits: Rows, rows: Rows) -> Rows:
 
 @kernel
 def _lend(
-    asked: Rows, cold: Rows, slots: Rows, neighbours: Rows, cosines: Floats
+    asked: Rows, cold: Rows, lines: Rows, nearest: tuple[Rows, Rows], cosines: tuple[Floats, Floats]
 ) -> tuple[Rows, Rows, Rows, Rows, Floats]:
     lenders, weights = np.empty((len(cold), NEIGHBOURS), np.int32), np.empty((len(cold), NEIGHBOURS), np.float32)
     rows, count, cells = np.empty(len(asked) + lenders.size, np.int32), len(asked), 1
     trained = np.empty(len(rows), np.int32)
-    while cells < min(2 * len(rows), len(slots)):
+    while cells < min(2 * len(rows), len(lines)):
         cells *= 2
     last_at = np.empty(cells, np.int32)  # by a row's low bits. Where two collide, one is merely measured twice
     for cell in range(cells):
@@ -144,15 +128,16 @@ def _lend(
     for place in cold:
         trained[place], last_at[rows[place] & (cells - 1)] = 0, UNKNOWN
     for line, place in enumerate(cold):
-        slot, total = slots[min(rows[place], len(slots) - 1)], np.float32(0)
+        own, total = lines[min(rows[place], len(lines) - 1)], np.float32(0)
+        near, alike = nearest[int(own < 0)][abs(own)], cosines[int(own < 0)][abs(own)]
         for rank in range(NEIGHBOURS):
-            row = neighbours[slot, rank]
+            row = near[rank]
             cell = row & (cells - 1)
             if last_at[cell] == UNKNOWN or rows[last_at[cell]] != row:
                 rows[count], trained[count], last_at[cell] = row, row, count
                 count += 1
             lenders[line, rank] = last_at[cell]
-            weights[line, rank] = cosines[slot, rank] ** _SHARPNESS + np.float32(1e-12)
+            weights[line, rank] = alike[rank] ** _SHARPNESS + np.float32(1e-12)
             total += weights[line, rank]
         for rank in range(NEIGHBOURS):
             weights[line, rank] /= total
@@ -172,16 +157,3 @@ def _score_cold(
         if levels[rows[place], 0] == 0:
             change = min(change, np.float32(0))
         scores[place] = appeal + max(change, np.float32(-_UNPROVEN))
-
-
-@kernel
-def _follow_leaders(rows: Rows, neighbours: Rows, cosines: Floats, followers: Rows) -> None:
-    """Give each trained item the closest of the cold items that have it among their first neighbours."""
-    closeness = np.zeros(followers.shape, np.float32)
-    for line, row in enumerate(rows):
-        for rank in range(_LEADERS):
-            leader, cosine, follower = neighbours[line, rank], cosines[line, rank], row
-            for place in range(_FOLLOWERS):
-                if cosine > closeness[leader, place]:
-                    closeness[leader, place], cosine = cosine, closeness[leader, place]
-                    followers[leader, place], follower = follower, followers[leader, place]

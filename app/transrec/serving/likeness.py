@@ -7,116 +7,156 @@ from itertools import pairwise
 from typing import Self
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, vstack
 
 from transrec.core.arrays import Floats, Mask, Rows
-from transrec.core.features import Lexicon, Pair, Reading, term_matrix
-from transrec.serving.catalogue import Catalogue
+from transrec.core.features import Lexicon, term_matrix
+from transrec.serving.catalogue import Catalogue, differing, digest_of
 from transrec.serving.scorers.item_to_item import spread
-from transrec.serving.selection import NO_ROWS, best, best_of_each
-from transrec.serving.sparse_rows import with_rows
+from transrec.serving.scorers.simd import kernel, seal
+from transrec.serving.selection import NO_ROWS, best_of_each
 
 _COMPARISONS, _COMPARISONS_AMENDING = 50_000_000, 10_000_000
 """About how much work `nearest` may take. Past it, only the newest holders of each common term are compared."""
 _LEAST_HOLDERS = 30
-_FEW_ROWS = 16
 _COMPARISONS_AT_ONCE = 4_000_000
 
 
 @dataclass(frozen=True, eq=False)
-class Likeness:
-    """Items newer than the catalogue that it describes are like nothing."""
+class Descriptions:
+    """The terms of every item. They are the same for the same attributes, on any replica."""
 
     features: csr_array  # items by terms, and an empty row that stands for newer items
-    holders: csr_array  # the same, terms by items, as they were built whole
-    amendments: Rows  # the items described anew since then
+    holders: csr_array  # the same, terms by items
     lexicon: Lexicon
-    pairs: list[Pair]  # the attribute table's, and their terms
-    reading: Reading
-    stamps: Rows  # these two are of the attributes that it describes
-    attributes_digest: bytes
-    digest: bytes  # the same again if it was built whole, or else of the amendments that led to it
+    stamps: Rows  # of the attributes, up to the last item that has any
 
     @classmethod
-    def of(cls, catalogue: Catalogue, earlier: "Likeness | None" = None) -> Self:
-        """The same for the same attributes, on any replica. It takes seconds for a large catalogue.
+    def of(cls, catalogue: Catalogue) -> Self:
+        """It takes seconds for a large catalogue."""
+        stamps = np.trim_zeros(catalogue.stamps, "b")
+        features, lexicon = term_matrix(catalogue.attributes.pairs, catalogue.attributes.holders)
+        features.resize((len(stamps) + 1, features.shape[1]))
+        return cls(features, _sealed(features.T.tocsr()), lexicon, stamps)
 
-        An earlier one spares it reading most of the text again, during which requests would wait for the interpreter.
-        """
-        pairs, holders = catalogue.attributes.pairs, catalogue.attributes.holders
-        reading = earlier.reading if earlier and earlier.pairs is pairs else Reading()
-        reading = reading.extended(pairs, holders.shape[1])
-        features, lexicon = term_matrix(pairs, holders, reading)
-        features.resize((len(catalogue) + 1, features.shape[1]))
-        digest = catalogue.attributes_digest
-        return cls(features, features.T.tocsr(), NO_ROWS, lexicon, pairs, reading, catalogue.stamps, digest, digest)
+    @cached_property
+    def digest(self) -> bytes:
+        return digest_of(self.stamps)
+
+
+@dataclass(frozen=True, eq=False)
+class Likeness:
+    """Descriptions, which workers share, with the few items that were edited since kept apart."""
+
+    whole: Descriptions
+    amendments: Rows  # the items described anew, in order
+    amended_features: csr_array
+    stamps: Rows  # these two are of the attributes that it describes
+    attributes_digest: bytes
+    digest: bytes  # the same again without amendments, or else of those that led to it
+
+    @classmethod
+    def of(cls, whole: Descriptions) -> Self:
+        return cls(whole, NO_ROWS, whole.features[:0], whole.stamps, whole.digest, whole.digest)
 
     def amended(self, catalogue: Catalogue, edited: Rows) -> Self:
         """Quickly, with those items described anew in the old lexicon."""
-        described = self.lexicon.features([catalogue.attributes.of(row) for row in edited.tolist()])
+        described = self.whole.lexicon.features([catalogue.attributes.of(row) for row in edited.tolist()])
+        amendments, newest = np.unique(np.concatenate((edited, self.amendments)), return_index=True)
         return replace(
             self,
-            features=with_rows(self.features, edited, described, len(catalogue) + 1),
-            amendments=np.union1d(self.amendments, edited),
+            amendments=amendments,
+            amended_features=vstack((described, self.amended_features))[newest],
             stamps=catalogue.stamps,
             attributes_digest=catalogue.attributes_digest,
             digest=sha256(self.digest + catalogue.attributes_digest).digest(),
         )
 
-    def edited(self, stamps: Rows) -> Rows:
-        """The items whose attributes differ from those of an earlier or later catalogue."""
-        size = max(len(stamps), len(self.stamps))
-        theirs, own = (np.pad(some, (0, size - len(some))) for some in (stamps, self.stamps))
-        return np.flatnonzero(theirs != own).astype(np.int32)
-
-    @cached_property
-    def described(self) -> Mask:
-        return np.diff(self.features.indptr) > 0
+    def edited(self, catalogue: Catalogue) -> Rows:
+        return differing(self.stamps, catalogue.stamps)
 
     def cosines(self, row: int) -> Floats | None:
         """With every item; read it with `take(rows, mode="clip")`. None for an item that is like no other."""
-        if not self.described.take(row, mode="clip"):
+        features, line = self.amended_features, int(self.amendments.searchsorted(row))
+        if line == len(self.amendments) or self.amendments[line] != row:
+            features, line = self.whole.features, min(row, len(self.whole.stamps))
+        span = slice(*features.indptr[line : line + 2])
+        if span.start == span.stop:
             return None
-        span = slice(*self.features.indptr[row : row + 2])
-        terms, weights = self.features.indices[span], self.features.data[span]
-        cosines = spread(self.holders, terms, weights)
+        terms, weights = features.indices[span].copy(), features.data[span].copy()  # writable, however they were loaded
+        cosines = spread(self.whole.holders, terms, weights)
         if len(self.amendments):
-            cosines = np.pad(cosines, (0, self.features.shape[0] - len(cosines)))
+            cosines = np.pad(cosines, (0, self._size - len(cosines)))
             cosines[self.amendments] = spread(self._amended_holders, terms, weights)
         return cosines
 
-    def nearest(self, rows: Rows, among: Rows, count: int) -> tuple[Rows, Floats]:
-        """For each described row, a line of those of `among` that are most like it, and of their cosines.
+    def nearest(self, rows: Rows, among: Mask, count: int) -> tuple[Rows, Rows, Floats]:
+        """Those rows that have terms, each with a line of the items in `among` most like it, and of their cosines.
 
         Where fewer than `count` are like it at all, its cosines end in zeros.
         """
+        asked = self._features(rows)
+        described = np.flatnonzero(np.diff(asked.indptr))
+        rows, asked = rows[described], asked[described]
         near, alike = np.zeros((len(rows), count), np.int32), np.zeros((len(rows), count), np.float32)
-        if len(rows) <= _FEW_ROWS:  # each by itself, which spares a pass over all the features
-            for line, row in enumerate(rows.tolist()):
-                cosines = self.cosines(row)
-                assert cosines is not None
-                found, theirs = best(among, cosines.take(among), count)
-                near[line, : len(found)], alike[line, : len(found)] = found, theirs
-            return near, alike
-        asked = self.features[rows]
-        most = max(_LEAST_HOLDERS, (_COMPARISONS_AMENDING if len(self.amendments) else _COMPARISONS) // (asked.nnz + 1))
-        holders = _last_entries(self.features[among].T.tocsr(), most)
-        parts = 1 + asked.nnz * min(most, len(among)) // _COMPARISONS_AT_ONCE
+        if not len(rows):
+            return rows, near, alike
+        most = max(_LEAST_HOLDERS, (_COMPARISONS_AMENDING if len(self.amendments) else _COMPARISONS) // asked.nnz)
+        holders = self._newest_holders(np.bincount(asked.indices, minlength=asked.shape[1]) > 0, among, most)
+        parts = 1 + int(np.diff(holders.indptr).take(asked.indices).sum()) // _COMPARISONS_AT_ONCE
         for first, last in pairwise(np.linspace(0, len(rows), parts + 1, dtype=int).tolist()):
             products = asked[first:last] @ holders
-            best_of_each(
-                products.indptr, among.take(products.indices), products.data, near[first:last], alike[first:last]
-            )
-        return near, alike
+            best_of_each(products.indptr, products.indices, products.data, near[first:last], alike[first:last])
+        return rows, near, alike
+
+    def _features(self, rows: Rows) -> csr_array:
+        lines = self.whole.features[np.minimum(rows, len(self.whole.stamps))]
+        if not len(self.amendments):
+            return lines
+        amended = len(rows) + self.amendments.searchsorted(rows)
+        return vstack((lines, self.amended_features))[
+            np.where(np.isin(rows, self.amendments), amended, np.arange(len(rows)))
+        ]
+
+    def _newest_holders(self, terms: Mask, among: Mask, most: int) -> csr_array:
+        """Terms by items. Each of those terms has up to `most` of the items in `among`, and as many amended ones."""
+        among = np.pad(among, (0, max(0, self._size - len(among))))
+        amended = _last_entries(self._amended_holders, terms, among[self.amendments], most)
+        among[self.amendments] = False
+        whole = _last_entries(self.whole.holders, terms, among, most)
+        whole.resize(shape := (len(terms), self._size))
+        return whole + csr_array((amended.data, self.amendments[amended.indices], amended.indptr), shape)
+
+    @property
+    def _size(self) -> int:
+        return max(len(self.stamps), len(self.whole.stamps)) + 1
 
     @cached_property
     def _amended_holders(self) -> csr_array:
-        return self.features[self.amendments].T.tocsr()
+        return _sealed(self.amended_features.T.tocsr())
 
 
-def _last_entries(matrix: csr_array, count: int) -> csr_array:
-    """With only the last `count` entries of each row."""
-    lengths = np.minimum(np.diff(matrix.indptr), count)
-    starts = np.pad(lengths, (1, 0)).cumsum(dtype=lengths.dtype)
-    kept = np.arange(starts[-1]) + (matrix.indptr[1:] - starts[1:]).repeat(lengths)
+def _sealed(matrix: csr_array) -> csr_array:
+    seal(matrix.data, matrix.indices, matrix.indptr)
+    return matrix
+
+
+def _last_entries(matrix: csr_array, rows: Mask, columns: Mask, count: int) -> csr_array:
+    """With only the last `count` entries that each of those rows has in those columns."""
+    kept, starts = _find_last(matrix.indptr, matrix.indices, rows, columns, count)
     return csr_array((matrix.data.take(kept), matrix.indices.take(kept), starts), matrix.shape)
+
+
+@kernel
+def _find_last(starts: Rows, indices: Rows, rows: Mask, columns: Mask, count: int) -> tuple[Rows, Rows]:
+    kept, kept_starts, filled = np.empty(len(indices), np.int32), np.zeros(len(starts), np.int32), 0
+    for row in range(len(rows)):
+        first, found = starts[row + 1], 0
+        while rows[row] and found < count and first > starts[row]:
+            first -= 1
+            found += columns[indices[first]]
+        for entry in range(first, starts[row + 1]):
+            kept[filled] = entry
+            filled += columns[indices[entry]]
+        kept_starts[row + 1] = filled
+    return kept[:filled], kept_starts

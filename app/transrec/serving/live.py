@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from importlib.metadata import version
 from math import inf
 from threading import Event, Lock, Thread
@@ -16,14 +17,13 @@ from transrec.core.errors import BrokenModel, Gone, NotFound, TransrecError
 from transrec.core.ids import IdMap
 from transrec.core.settings import Settings
 from transrec.serving.catalogue import Catalogue
-from transrec.serving.cold_start import ColdItems
 from transrec.serving.cursors import Cursor
 from transrec.serving.experiments import Splitter
 from transrec.serving.filters import parse_filter
-from transrec.serving.likeness import Likeness
 from transrec.serving.model_files import ModelFiles
 from transrec.serving.pipeline import warm_up
 from transrec.serving.prefilter import Prefilter
+from transrec.serving.renewal import Renewal
 from transrec.serving.trend_line import TrendLine
 from transrec.serving.view import NO_MODEL, ItemSpace, View
 from transrec.store.store import Store
@@ -37,8 +37,6 @@ SPARE_SECONDS = 60
 _SPARE_MODELS = 2
 _QUICKLY_COMPARED = 20_000
 """With up to this many attribute values in the catalogue, a request can wait for all items to be compared."""
-_SHORT_REST, _LONG_REST = 1, 100
-"""Between two rebuilds, in times the length of the last."""
 _ITEMS_A_SECOND, _LONGEST_TREND_PAUSE = 50_000, 30
 """New trends take a pass over all items, which at this pace fills under a hundredth of the time."""
 
@@ -58,14 +56,14 @@ class Live:
         self._used_at: dict[int | None, float] = {}
         self._failures: dict[int, tuple[float, str]] = {}
         self._swapping, self._reading_items, self._amending, self._loading = Lock(), Lock(), Lock(), Lock()
-        self._items_read_at = self._items_changed_at = self._trends_due = self._rebuilt_at = -inf
-        self._rebuild_took, self._overwhelmed, self._last_arrival = 0.0, False, -1
+        self._items_read_at = self._items_changed_at = self._trends_due = -inf
+        self._overwhelmed, self._last_arrival = False, -1
 
         self._catalogue = Catalogue(parse_filter(settings.filter, "TRANSREC_FILTER") if settings.filter else None)
         self.follow_items()
         if self._catalogue.offered.any() and not self._catalogue.eligible.count:
             log.warning("No item meets TRANSREC_FILTER, so every list is empty. Check its attributes' names and types.")
-        self._likeness = Likeness.of(self._catalogue)
+        self._renewal = Renewal(settings, self._catalogue)
         self.follow_models()
         if self.model_error:
             self.model_id = next((model.id for model in store.models.lineage() if self._try(model.id)), None)
@@ -83,7 +81,8 @@ class Live:
         """Take in every item committed so far and, while no model is live, every event."""
         self.follow_items()
         if self._catalogue.attributes.holders.nnz <= _QUICKLY_COMPARED:
-            self._rebuild_cold_items()
+            self._renewal.at_once(self._catalogue)
+            self._renew_cold_items()
         if self.model_id is None:
             self.advance(None, self._store.events.last_arrival())
 
@@ -115,9 +114,8 @@ class Live:
         self.follow_items()  # a worker may be forked long after this was built
         self.follow_models()
         stop = Event()
-        pauses = dict.fromkeys(
-            (self.follow_items, self._rebuild_at_leisure, self._follow_trends, self.follow_models), POLL_SECONDS
-        )
+        jobs = self.follow_items, partial(self._renew_at_leisure, stop), self._follow_trends, self.follow_models
+        pauses = dict.fromkeys(jobs, POLL_SECONDS)
         pauses[self._amend_cold_items] = POLL_SECONDS / 5  # it asks nothing of the database
         threads = [Thread(target=_repeat, args=(job, pause, stop), daemon=True) for job, pause in pauses.items()]
         for thread in threads:
@@ -187,7 +185,7 @@ class Live:
             folder = "" if model_id is None else self._store.models.get(model_id).folder
             model = self._files.load(folder) if folder else NO_MODEL
             self.follow_items()
-            likeness, catalogue, known = self._likeness, self._catalogue, model.item_ids.ids
+            catalogue, known = self._catalogue, model.item_ids.ids
             if list(known) != catalogue.ids[: len(known)]:
                 raise BrokenModel("It was trained on another database's items. Train again.")
             model = replace(model, item_ids=IdMap(catalogue.ids))  # one copy of the ids is enough
@@ -195,12 +193,13 @@ class Live:
             view = View(
                 model_id=model_id,
                 model=model,
-                origin=f"{folder} {self._setup}",
+                folder=folder,
+                setup=self._setup,
                 prefilter=Prefilter(model.index) if model.index else None,
                 space=None if vectors is None else ItemSpace(vectors),
                 trend_line=line,
                 catalogue=catalogue,
-                cold=ColdItems(model, likeness).amended(catalogue),
+                cold=self._renewal.cold_items(model, folder, catalogue).amended(self._catalogue),
                 arrival=(arrival := self._store.events.last_arrival()),
                 trends=line.at(arrival),
             ).but()
@@ -224,23 +223,25 @@ class Live:
                     self._change(model_id, cold=cold)
                 self._overwhelmed = cold.likeness.attributes_digest != catalogue.attributes_digest
 
-    def _rebuild_cold_items(self) -> None:
-        """Replace amendments with what every replica comes to. New ones are taken in meanwhile."""
-        catalogue = self._catalogue
+    def _renew_cold_items(self) -> None:
+        """Bring each view to the newest descriptions. Edits are taken in meanwhile."""
+        catalogue, whole = self._catalogue, self._renewal.descriptions
         for model_id, view in self.views.items():
-            if view.likeness.digest != catalogue.attributes_digest:
-                if self._likeness.digest != catalogue.attributes_digest:
-                    self._likeness = Likeness.of(catalogue, self._likeness)
-                cold = ColdItems(view.model, self._likeness)
+            undone = whole.digest == catalogue.attributes_digest != view.likeness.digest
+            if undone or view.likeness.whole.digest != whole.digest:
+                cold = self._renewal.cold_items(view.model, view.folder, catalogue)
                 with self._amending:
                     self._change(model_id, cold=cold.amended(self._catalogue))
 
-    def _rebuild_at_leisure(self) -> None:
-        """It slows requests while it runs. So it rests in between, but not for long where amendments cannot cope."""
-        rest = _SHORT_REST if self._overwhelmed else _LONG_REST
-        if (began := monotonic()) >= self._rebuilt_at + rest * self._rebuild_took:
-            self._rebuild_cold_items()
-            self._rebuilt_at, self._rebuild_took = monotonic(), monotonic() - began
+    def _renew_at_leisure(self, stop: Event) -> None:
+        if self._renewal.descriptions.digest != self._catalogue.attributes_digest:
+            folders = [view.folder for view in self.views.values() if view.folder]
+            self._renewal.at_leisure(self._newest_catalogue, folders, self._overwhelmed, stop)
+        self._renew_cold_items()
+
+    def _newest_catalogue(self) -> Catalogue:
+        self.follow_items()
+        return self._catalogue
 
     def _follow_trends(self) -> None:
         if monotonic() < self._trends_due:

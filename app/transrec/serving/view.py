@@ -40,7 +40,8 @@ class ItemSpace:
 class View:
     model_id: int | None
     model: Model
-    origin: str  # names the model's files and the settings that bear on a list
+    folder: str  # of the model's files
+    setup: str  # the release and the settings that bear on a list
     prefilter: Prefilter | None
     space: ItemSpace | None
     trend_line: TrendLine
@@ -73,7 +74,7 @@ class View:
     @cached_property
     def digest(self) -> bytes:
         """Two views with the same digest give the same lists, on any replica."""
-        digest = sha256(f"{self.model_id} {self.origin} {self.arrival}".encode())
+        digest = sha256(f"{self.model_id} {self.folder} {self.setup} {self.arrival}".encode())
         digest.update(self.catalogue.digest + self.likeness.digest)
         digest.update(self.trends.levels[: len(self.catalogue)].ravel().data)
         return digest.digest()

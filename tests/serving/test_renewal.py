@@ -1,0 +1,99 @@
+"""Two `Live`s on one home stand for two workers. The catalogue is large enough to be compared in a child."""
+
+import shutil
+from threading import Event, Timer
+
+import pytest
+from structlog.testing import capture_logs
+
+from tests.sites import catalogue
+from transrec.core.catalogue import ItemChange
+from transrec.core.lockstep import alone
+from transrec.serving.likeness import Descriptions
+from transrec.serving.live import Live
+from transrec.serving.neighbours import Neighbours
+from transrec.serving.pipeline import Listing, first_place
+from transrec.serving.requests import ListOptions, Subject
+from transrec.serving.shelf import LARGE
+
+pytestmark = pytest.mark.parametrize("algorithm", ["rp3beta"])
+
+
+@pytest.fixture
+def large(home, store):
+    filler = {f"field {number}": number for number in range(50)}
+    store.items.put([ItemChange(item_id=f"filler {row}", attributes=filler) for row in range(LARGE // 50)])
+    return store
+
+
+def add_twins(store, *workers):
+    """They share a term that no other item has, so no amendment can tell that they are alike."""
+    store.items.put([ItemChange(item_id=item, attributes={"maker": "unheard of"}) for item in ("one", "other")])
+    store.items.put([ItemChange(item_id="copy", attributes=catalogue()["i5"])])
+    for worker in workers:
+        worker.follow_items()
+        worker._amend_cold_items()
+
+
+def similar(live, item):
+    view = live.views[live.model_id]
+    listing = Listing(view, Subject("alike", items=(item,)), [], ListOptions(n=3), first_place(view, [], 0))
+    return [entry["item_id"] for entry in alone(listing.page())["items"]]
+
+
+def digest(live):
+    return live.views[live.model_id].digest
+
+
+def forbid_comparing(monkeypatch):
+    monkeypatch.setattr(Descriptions, "of", None)
+    monkeypatch.setattr(Neighbours, "of", None)
+
+
+def test_one_child_compares_for_every_worker_and_for_a_restart(large, monkeypatch):
+    first, second = Live(large.settings, large), Live(large.settings, large)
+    add_twins(large, first, second)
+    assert "i5" in similar(second, "copy")
+    assert "other" not in similar(second, "one")
+
+    forbid_comparing(monkeypatch)
+    first._renew_at_leisure(Event())
+    monkeypatch.setattr("subprocess.Popen", None)
+    second._renew_at_leisure(Event())
+    restarted = Live(large.settings, large)
+    assert similar(first, "one")[0] == similar(second, "one")[0] == similar(restarted, "one")[0] == "other"
+    assert digest(first) == digest(second) == digest(restarted)
+
+    monkeypatch.undo()
+    shutil.rmtree(large.settings.home / "likeness")
+    assert similar(first, "copy") == similar(elsewhere := Live(large.settings, large), "copy")
+    assert digest(first) == digest(elsewhere)
+
+
+def test_damaged_files_are_worked_out_again(large):
+    before = similar(Live(large.settings, large), "i5")
+    damaged = list((large.settings.home / "likeness").rglob("*.npy"))
+    for path in damaged:
+        path.write_bytes(b"torn")
+    assert damaged
+    assert similar(Live(large.settings, large), "i5") == before
+
+
+def test_a_worker_compares_for_itself_where_the_home_takes_no_files(large):
+    (large.settings.home / "likeness").write_text("in the way")
+    live = Live(large.settings, large)
+    add_twins(large, live)
+    with capture_logs() as logs:
+        live._renew_at_leisure(Event())
+    assert similar(live, "one")[0] == "other"
+    assert [entry["log_level"] for entry in logs] == ["warning"]
+
+
+def test_stopping_ends_the_child(large, monkeypatch):
+    live, stop = Live(large.settings, large), Event()
+    add_twins(large, live)
+    forbid_comparing(monkeypatch)
+    Timer(0.05, stop.set).start()
+    live._renew_at_leisure(stop)
+    assert not (large.settings.home / "likeness" / "renewed").exists()
+    assert "other" not in similar(live, "one")
