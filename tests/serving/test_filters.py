@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from transrec.core.errors import InvalidInput
 from transrec.serving.attribute_table import AttributeTable
 from transrec.serving.filters import Mismatch, matches, parse_filter
+from transrec.serving.selection import NO_ROWS
 
 ITEMS = [
     {"year": 1985, "genres": ["Comedy", "War"], "brand": "Acme", "new": True, "stock": 1, "order no": 2**60 + 1},
@@ -15,7 +16,7 @@ ITEMS = [
     {"year": 2001, "genres": [], "brand": "Zed", "notes": "x", "tags": ["a"]},
     {},
 ]
-TABLE = AttributeTable().updated(dict(enumerate(ITEMS)), len(ITEMS))
+TABLE = AttributeTable().updated(np.arange(len(ITEMS)), ITEMS, len(ITEMS))
 
 
 def kept(text):
@@ -107,8 +108,9 @@ VALUES = st.sampled_from([True, 1, 1.0, "1", ["1"], []]) | st.integers(0, 1000)
 
 @given(st.lists(st.dictionaries(st.integers(0, 4), st.dictionaries(st.sampled_from("abc"), VALUES)), max_size=12))
 def test_the_table_gives_back_the_latest_attributes_and_forgets_the_rest(updates):
-    table, expected = AttributeTable().updated({}, 5), dict.fromkeys(range(5), {})  # noqa: RUF024
+    table, expected = AttributeTable().updated(NO_ROWS, [], 5), dict.fromkeys(range(5), {})  # noqa: RUF024
     for changes in updates:
-        table, expected = table.updated(changes, 5), expected | changes
+        rows = sorted(changes)
+        table, expected = table.updated(np.array(rows, np.int32), map(changes.get, rows), 5), expected | changes
     assert repr([table.of(row) for row in range(5)]) == repr([dict(sorted(one.items())) for one in expected.values()])
     assert len(table.pairs) <= 2 * sum(map(len, expected.values()))

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from transrec.serving.catalogue import Catalogue
 from transrec.serving.likeness import Descriptions, Likeness
 from transrec.store.items import StoredItem
+from transrec.store.sql import sorted_json
 
 ATTRIBUTES = st.fixed_dictionaries(
     {},
@@ -19,7 +20,7 @@ ATTRIBUTES = st.fixed_dictionaries(
 
 def with_edits(catalogue, edits):
     rows = sorted({*edits, *range(len(catalogue), max(edits, default=-1))})
-    changes = [StoredItem(row, f"i{row}", edits.get(row, {}), False, False, False) for row in rows]
+    changes = [StoredItem(row, f"i{row}", sorted_json(edits.get(row, {})), False, False, False) for row in rows]
     return catalogue.updated(changes, catalogue.revision + 1)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from transrec.core.arrays import Floats, Mask, Rows
 from transrec.core.cutoff import cutoff
+from transrec.core.digests import digest_of
 from transrec.core.interest import DAY, STRENGTH
 
 SPANS = np.array([inf, 30 * DAY, 7 * DAY, 2 * DAY])
@@ -52,13 +53,19 @@ class Trends:
             return self
         more = ((0, n_items + n_items // 256 - len(self.counts)), (0, 0))  # and for the next few, which spares copies
         wider = Trends(np.pad(self.counts, more), self.clock)
-        vars(wider).update(levels=np.pad(self.levels, more), leaders=self.leaders, _leaders_by=self._leaders_by)
+        vars(wider).update(
+            levels=np.pad(self.levels, more), digest=self.digest, leaders=self.leaders, _leaders_by=self._leaders_by
+        )
         return wider
 
     @cached_property
     def levels(self) -> Floats:
         """(items, spans), float32: the log of each count, which is what scorers weigh."""
         return np.log1p(self.counts, out=np.empty(self.counts.shape, np.float32))
+
+    @cached_property
+    def digest(self) -> bytes:
+        return digest_of(self.levels)
 
     @cached_property
     def unheard_of(self) -> Mask:

@@ -2,10 +2,10 @@
 
 from array import array
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import chain, islice
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -64,13 +64,10 @@ class AttributeTable:
     uses: Rows = field(default_factory=lambda: np.zeros(0, np.int64))  # how many items hold each pair
     _columns: dict[str, Column] = field(default_factory=dict)
 
-    def updated(self, changes: Mapping[int, Attributes], size: int) -> "AttributeTable":
-        """With those rows' attributes replaced. Only the newest table may be updated."""
-        rows = np.sort(np.fromiter(changes, np.int32, len(changes)))
-        given = [changes[row] for row in rows.tolist()]
-        added = self._numbered(chain.from_iterable(attributes.items() for attributes in given))
-        starts = np.cumsum([0, *map(len, given)], dtype=np.int32)
-        held = csr_array((np.ones(len(added), bool), added, starts), (len(changes), len(self.pairs)))
+    def updated(self, rows: Rows, given: Iterable[Attributes], size: int) -> "AttributeTable":
+        """With the attributes of those rows, which ascend, replaced. Only the newest table may be updated."""
+        added, starts = self._numbered(attributes.items() for attributes in given)
+        held = csr_array((np.ones(len(added), bool), added, starts), (len(rows), len(self.pairs)))
         uses = np.bincount(added, minlength=len(self.pairs))
         uses[: len(self.uses)] += self.uses
         np.subtract.at(uses, self.holders[rows[rows < self.holders.shape[0]]].indices, 1)
@@ -103,20 +100,21 @@ class AttributeTable:
         """Without the pairs that no item has any more, such as old prices and stock counts."""
         kept = np.flatnonzero(self.uses)
         table = AttributeTable(holders=self.holders[:, kept], uses=self.uses[kept])
-        table._numbered(self.pairs[number] for number in kept.tolist())
+        table._numbered([map(self.pairs.__getitem__, kept.tolist())])
         return table
 
-    def _numbered(self, pairs: Iterable[Pair]) -> Rows:
-        """The place of each pair, after adding those that are new."""
-        numbers, known = self.numbers, len(self.pairs)
-        # Python holds True, 1 and 1.0 equal, and an attribute must come back as it was sent.
-        places = [
-            numbers.setdefault((name, type(value), tuple(value) if type(value) is list else value), len(numbers))
-            for name, value in pairs
-        ]
+    def _numbered(self, groups: Iterable[Iterable[Pair]]) -> tuple[Rows, Rows]:
+        """The place of each pair, after adding those that are new, and where each group's places start."""
+        numbers, known, places, starts = self.numbers, len(self.pairs), array("i"), array("i", [0])
+        for pairs in groups:
+            for name, value in pairs:
+                # Python holds True, 1 and 1.0 equal, and an attribute must come back as it was sent.
+                key = name, type(value), tuple(value) if type(value) is list else value
+                places.append(numbers.setdefault(key, len(numbers)))
+            starts.append(len(places))
         for name, kind, value in reversed(list(islice(reversed(numbers), len(numbers) - known))):
             if name not in self.named:
                 self.named[name] = array("i")
             self.pairs.append((name, list(value) if kind is list else value))
             self.named[name].append(len(self.pairs) - 1)
-        return np.array(places, np.int32)
+        return np.asarray(places), np.asarray(starts)

@@ -7,9 +7,9 @@ from hashlib import sha256
 from zlib import crc32
 
 import numpy as np
-import orjson
 
 from transrec.core.arrays import Mask, Rows
+from transrec.core.digests import digest_of
 from transrec.core.errors import InvalidInput
 from transrec.serving.attribute_table import AttributeTable
 from transrec.serving.filters import Condition, Mismatch, matches
@@ -47,8 +47,8 @@ class Catalogue:
         offered, deleted, stamps = (np.pad(a, (0, size - len(self))) for a in (self.offered, self.deleted, self.stamps))
         offered[rows] = [item.eligible for item in changes]
         deleted[rows] = [item.deleted for item in changes]
-        stamps[rows] = [crc32(orjson.dumps(item.attributes)) if item.attributes else 0 for item in changes]
-        attributes = self.attributes.updated({item.key: item.attributes for item in changes}, size)
+        stamps[rows] = [0 if item.attributes_json == "{}" else crc32(item.attributes_json.encode()) for item in changes]
+        attributes = self.attributes.updated(rows, (item.attributes for item in changes), size)
         return replace(
             self,
             revision=revision,
@@ -95,10 +95,6 @@ class Catalogue:
     def digest(self) -> bytes:
         """Of the content and not the revision, whose numbers come round again in a restored database."""
         return sha256(self.ids_checksum.to_bytes(4) + self.attributes_digest + self.eligible.bits.tobytes()).digest()
-
-
-def digest_of(stamps: Rows) -> bytes:
-    return sha256(np.trim_zeros(stamps, "b").data).digest()
 
 
 def differing(stamps: Rows, others: Rows) -> Rows:

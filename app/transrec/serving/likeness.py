@@ -10,8 +10,9 @@ import numpy as np
 from scipy.sparse import csr_array, vstack
 
 from transrec.core.arrays import Floats, Mask, Rows
+from transrec.core.digests import digest_of, trimmed
 from transrec.core.features import Lexicon, term_matrix
-from transrec.serving.catalogue import Catalogue, differing, digest_of
+from transrec.serving.catalogue import Catalogue, differing
 from transrec.serving.scorers.item_to_item import spread
 from transrec.serving.scorers.simd import kernel, seal
 from transrec.serving.selection import NO_ROWS, best_of_each
@@ -34,7 +35,7 @@ class Descriptions:
     @classmethod
     def of(cls, catalogue: Catalogue) -> Self:
         """It takes seconds for a large catalogue."""
-        stamps = np.trim_zeros(catalogue.stamps, "b")
+        stamps = trimmed(catalogue.stamps)
         features, lexicon = term_matrix(catalogue.attributes.pairs, catalogue.attributes.holders)
         features.resize((len(stamps) + 1, features.shape[1]))
         return cls(features, _sealed(features.T.tocsr()), lexicon, stamps)

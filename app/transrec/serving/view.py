@@ -54,7 +54,10 @@ class View:
         """A changed view, whose trends cover its catalogue."""
         size = len(changes.get("catalogue", self.catalogue))
         changes["trends"] = changes.get("trends", self.trends).covering(size)
-        return replace(self, **changes)
+        view = replace(self, **changes)
+        if view.catalogue is self.catalogue and view.trends is self.trends:
+            vars(view)["bestsellers"] = self.bestsellers
+        return view
 
     def prepared(self) -> Self:
         """Do now the work over the whole catalogue that would otherwise hold up the next request."""
@@ -75,8 +78,7 @@ class View:
     def digest(self) -> bytes:
         """Two views with the same digest give the same lists, on any replica."""
         digest = sha256(f"{self.model_id} {self.folder} {self.setup} {self.arrival}".encode())
-        digest.update(self.catalogue.digest + self.likeness.digest)
-        digest.update(self.trends.levels[: len(self.catalogue)].ravel().data)
+        digest.update(self.catalogue.digest + self.likeness.digest + self.trends.digest)
         return digest.digest()
 
     @cached_property

@@ -19,14 +19,19 @@ _STATE = items.c[_FIELDS]
 _CHANGED = select(items.c.revision, items.c.key, items.c.id, *_STATE).where(items.c.revision > bindparam("after"))
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class StoredItem:
     key: int
     item_id: str
-    attributes: Attributes
+    attributes_json: str  # parsed on demand, as a million dictionaries at once would take a gigabyte
     hidden: bool
     retired: bool
     deleted: bool
+
+    @property
+    def attributes(self) -> Attributes:
+        attributes: Attributes = orjson.loads(self.attributes_json)
+        return attributes
 
     @property
     def eligible(self) -> bool:
@@ -66,7 +71,7 @@ class Items:
         """The items added or changed since, in order of key, and the revision to go on from. Start from 0."""
         rows = self._database.fetch(_CHANGED, after=after_revision)
         changed = [
-            StoredItem(key, item_id, orjson.loads(attributes), bool(hidden), bool(retired), bool(deleted))
+            StoredItem(key, item_id, attributes, bool(hidden), bool(retired), bool(deleted))
             for _, key, item_id, attributes, hidden, retired, deleted in sorted(rows, key=lambda row: row[1])
         ]
         return changed, max((row[0] for row in rows), default=after_revision)
