@@ -2,6 +2,8 @@
 
 python -m benchmarks.scale --events 20000000 --users 500000 --items 200000 --minutes 30 --soak 600
 python -m benchmarks.scale --events 5000000 --users 200000 --items 1000000 --minutes 10 --soak 0
+
+It runs on SQLite, or on the empty database that TRANSREC_DATABASE_URL names.
 """
 
 import argparse
@@ -56,9 +58,17 @@ def run(settings: Settings, *arguments: object) -> str:
     return f"{time.perf_counter() - began:.0f} s, peak {peak:,.0f} MB"
 
 
-def read_into_page_cache(path: Path) -> None:
+def read_into_page_cache(store: Store) -> None:
     """Where it would be on a server that has been up for a while. Closing it here would drop SQLite's locks."""
-    subprocess.run(["cat", path], stdout=subprocess.DEVNULL, check=True)
+    if store.database.embedded:
+        subprocess.run(["cat", store.database.driver.path], stdout=subprocess.DEVNULL, check=True)
+
+
+def memory_after_edits(service: Service) -> str:
+    """Once the child that compares all items anew has ended, and the workers have taken up its work."""
+    wait_for(lambda: not any("renewal_child" in " ".join(one.cmdline()) for one in processes(service)), 120)
+    time.sleep(3)
+    return f"{megabytes(processes(service)):,.0f} MB"
 
 
 def steady(what: str, service: Service, settings: Settings, lists: Iterator[str], size: argparse.Namespace) -> None:
@@ -145,7 +155,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     for name, default in (("events", 2_000_000), ("users", 50_000), ("items", 20_000), ("seconds", 10), ("soak", 60)):
         parser.add_argument(f"--{name}", type=int, default=default)
-    parser.add_argument("--steady", type=int, default=20, help="the seconds of each run at a steady rate")
+    parser.add_argument("--steady", type=int, default=40, help="the seconds of each run at a steady rate")
     parser.add_argument("--minutes", type=float, default=3, help="the training budget")
     parser.add_argument("--algorithm", default="hybrid")
     parser.add_argument("--home", type=Path, help="keep the store and the model here, and use them if they exist")
@@ -174,20 +184,20 @@ def main() -> None:
                 f"/users/u{user}/recommendations" for user in np.random.default_rng(0).permutation(size.users)[:100_000]
             ]
             with Service(settings, "--workers", 2) as service:
-                read_into_page_cache(settings.home / "transrec.db")
+                read_into_page_cache(store)
                 put_load(service, lists[::-1], size.seconds)
                 row("Memory, two workers", f"{megabytes(processes(service)):,.0f} MB")
                 steady("two workers", service, settings, cycle(lists), size)
-                row("Memory after those edits, two workers", f"{megabytes(processes(service)):,.0f} MB")
+                row("Memory after those edits, two workers", memory_after_edits(service))
             began = time.perf_counter()
             with Service(settings) as service:
                 row("Start-up", f"{time.perf_counter() - began:.1f} s")
-                read_into_page_cache(settings.home / "transrec.db")
+                read_into_page_cache(store)
                 load = put_load(service, lists[::-1], size.seconds)
                 row("Lists, as fast as it goes", f"{load.rate:,.0f} a second, {load.cpu_us:.0f} µs of CPU each")
                 row("Memory, one worker", f"{megabytes(processes(service)):,.0f} MB")
                 steady("one worker", service, settings, cycle(lists), size)
-                row("Memory after those edits, one worker", f"{megabytes(processes(service)):,.0f} MB")
+                row("Memory after those edits, one worker", memory_after_edits(service))
                 row("A new item's neighbours", new_neighbours(service))
                 row(
                     f"A user with {LONG_HISTORY:,} events, after each new one", long_history(service, store, size.items)
