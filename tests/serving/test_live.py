@@ -6,15 +6,20 @@ import signal
 import time
 import weakref
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from threading import Event
 
+import numpy as np
+import pyarrow as pa
 import pytest
 
 from tests.lifecycle import add_model
 from tests.servers import wait_for
 from tests.sites import Site, ids, train
+from transrec.core.catalogue import ItemChange
 from transrec.core.monitoring import CACHE_HITS
 from transrec.serving import live
+from transrec.serving.live import Live
 from transrec.store import cache
 from transrec.store.files.importer import import_files
 
@@ -200,3 +205,34 @@ def test_an_old_catalogue_is_freed_without_the_collector(site, cleanup):
     old = weakref.ref(site.client.app.state.recommender._live.views[None].catalogue)
     site.call("PATCH", f"/items/{top}", json={"hidden": True})
     wait_for(lambda: old() is None, 5)
+
+
+@pytest.mark.parametrize("algorithm", ["popular"])
+def test_a_trickle_of_events_reaches_the_trends_without_filling_a_step(home, store, monkeypatch):
+    worker, clock = Live(store.settings, store), [0.0]
+    monkeypatch.setattr("transrec.serving.live.monotonic", lambda: clock[0])
+
+    def uncounted_after(seconds, events):
+        store.events.add(pa.table({"user_id": [f"at {clock[0]}"] * events, "item_id": ["i0", "i1"][:events]}))
+        clock[0] += seconds
+        worker._follow_trends()
+        return store.events.last_arrival() - worker.views[worker.model_id].arrival
+
+    assert uncounted_after(1, 2 - store.events.last_arrival() % 2) == 0
+    assert uncounted_after(1, 1) == 1
+    assert uncounted_after(1, 2) == 1
+    assert uncounted_after(11, 2) == 0
+
+
+@pytest.mark.parametrize("algorithm", ["popular"])
+def test_bestsellers_that_are_carried_over_an_edit_are_those_found_anew(home, store, monkeypatch):
+    monkeypatch.setattr("transrec.serving.view._BESTSELLERS", 300)
+    worker, random, carried = Live(store.settings, store), np.random.default_rng(0), 0
+    for row in random.choice(random.integers(1210, size=15), 50).tolist():
+        before = worker.views[worker.model_id].bestsellers
+        store.items.put([ItemChange(item_id=f"i{row}", hidden=bool(random.integers(2)))])
+        worker.follow_items()
+        view = worker.views[worker.model_id]
+        assert view.bestsellers.tolist() == replace(view).bestsellers.tolist()
+        carried += view.bestsellers is before
+    assert 0 < carried < 50

@@ -13,6 +13,7 @@ from transrec.serving.likeness import Descriptions
 from transrec.serving.live import Live
 from transrec.serving.neighbours import Neighbours
 from transrec.serving.pipeline import Listing, first_place
+from transrec.serving.renewal_child import run_child
 from transrec.serving.requests import ListOptions, Subject
 from transrec.serving.shelf import LARGE
 
@@ -20,7 +21,8 @@ pytestmark = pytest.mark.parametrize("algorithm", ["rp3beta"])
 
 
 @pytest.fixture
-def large(home, store):
+def large(home, store, monkeypatch):
+    monkeypatch.setattr("transrec.serving.renewal._PATIENCE_SECONDS", 10)  # other tests may leave no core idle
     filler = {f"field {number}": number for number in range(50)}
     store.items.put([ItemChange(item_id=f"filler {row}", attributes=filler) for row in range(LARGE // 50)])
     return store
@@ -97,3 +99,19 @@ def test_stopping_ends_the_child(large, monkeypatch):
     live._renew_at_leisure(stop)
     assert not (large.settings.home / "likeness" / "renewed").exists()
     assert "other" not in similar(live, "one")
+
+
+def test_a_child_that_waits_for_an_idle_core_makes_way_for_one_that_does_not(large, monkeypatch):
+    live, ends = Live(large.settings, large), []
+    add_twins(large, live)
+    forbid_comparing(monkeypatch)
+
+    def noting(settings, folders, when_idle, give_up):
+        ends.append((when_idle, bool(notice := run_child(settings, folders, when_idle, give_up))))
+        return notice
+
+    monkeypatch.setattr("transrec.serving.renewal.run_child", noting)
+    monkeypatch.setattr("transrec.serving.renewal._PATIENCE_SECONDS", 0.1)
+    live._renew_at_leisure(Event())
+    assert ends == [(True, False), (False, True)]
+    assert similar(live, "one")[0] == "other"

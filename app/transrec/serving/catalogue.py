@@ -95,9 +95,3 @@ class Catalogue:
     def digest(self) -> bytes:
         """Of the content and not the revision, whose numbers come round again in a restored database."""
         return sha256(self.ids_checksum.to_bytes(4) + self.attributes_digest + self.eligible.bits.tobytes()).digest()
-
-
-def differing(stamps: Rows, others: Rows) -> Rows:
-    """The items whose attributes differ between two catalogues."""
-    short, long = sorted((stamps, others), key=len)
-    return np.flatnonzero(np.concatenate((short != long[: len(short)], long[len(short) :] != 0))).astype(np.int32)

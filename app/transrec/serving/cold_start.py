@@ -12,7 +12,6 @@ from transrec.serving.catalogue import Catalogue
 from transrec.serving.likeness import Descriptions, Likeness
 from transrec.serving.neighbours import NEIGHBOURS, Neighbours
 from transrec.serving.scorers.simd import kernel
-from transrec.serving.selection import NO_ROWS
 
 MOST_AMENDED, _SHARE_AMENDED = 10_000, 20
 _SHARPNESS = 4
@@ -81,12 +80,8 @@ class ColdItems:
         return Loan(len(rows), *lent)
 
     def followers(self, rows: Rows) -> Rows:
-        """Cold items that are much like these."""
-        tables = [some.followers for some in (self._whole, self._later) if len(some.rows)]
-        if not tables:
-            return NO_ROWS
-        followers = np.concatenate([table.take(rows, axis=0, mode="clip") for table in tables])
-        return followers[followers != UNKNOWN]
+        found = self._whole.following(rows)
+        return np.concatenate((found, self._later.following(rows))) if len(self._later.rows) else found
 
     def stand_ins(self, rows: Rows) -> Rows:
         """Each row if it is trained, else the trained row most like it, else UNKNOWN."""

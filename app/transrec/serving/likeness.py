@@ -10,16 +10,16 @@ import numpy as np
 from scipy.sparse import csr_array, vstack
 
 from transrec.core.arrays import Floats, Mask, Rows
-from transrec.core.digests import digest_of, trimmed
+from transrec.core.digests import differing, digest_of, trimmed
 from transrec.core.features import Lexicon, term_matrix
-from transrec.serving.catalogue import Catalogue, differing
+from transrec.serving.catalogue import Catalogue
 from transrec.serving.scorers.item_to_item import spread
 from transrec.serving.scorers.simd import kernel, seal
 from transrec.serving.selection import NO_ROWS, best_of_each
 
 _COMPARISONS, _COMPARISONS_AMENDING = 50_000_000, 10_000_000
 """About how much work `nearest` may take. Past it, only the newest holders of each common term are compared."""
-_LEAST_HOLDERS = 30
+_LEAST_HOLDERS, _MOST_HOLDERS_AMENDING = 30, 20_000
 _COMPARISONS_AT_ONCE = 4_000_000
 
 
@@ -102,8 +102,11 @@ class Likeness:
         near, alike = np.zeros((len(rows), count), np.int32), np.zeros((len(rows), count), np.float32)
         if not len(rows):
             return rows, near, alike
-        most = max(_LEAST_HOLDERS, (_COMPARISONS_AMENDING if len(self.amendments) else _COMPARISONS) // asked.nnz)
-        holders = self._newest_holders(np.bincount(asked.indices, minlength=asked.shape[1]) > 0, among, most)
+        most = _COMPARISONS // asked.nnz
+        if len(self.amendments):
+            most = min(_COMPARISONS_AMENDING // asked.nnz, _MOST_HOLDERS_AMENDING)
+        terms = np.bincount(asked.indices, minlength=asked.shape[1]) > 0
+        holders = self._newest_holders(terms, among, max(most, _LEAST_HOLDERS))
         parts = 1 + int(np.diff(holders.indptr).take(asked.indices).sum()) // _COMPARISONS_AT_ONCE
         for first, last in pairwise(np.linspace(0, len(rows), parts + 1, dtype=int).tolist()):
             products = asked[first:last] @ holders

@@ -39,6 +39,7 @@ _QUICKLY_COMPARED = 20_000
 """With up to this many attribute values in the catalogue, a request can wait for all items to be compared."""
 _ITEMS_A_SECOND, _LONGEST_TREND_PAUSE = 50_000, 30
 """New trends take a pass over all items, which at this pace fills under a hundredth of the time."""
+_LONGEST_STEP_SECONDS = 10
 
 log = structlog.get_logger()
 
@@ -57,7 +58,7 @@ class Live:
         self._failures: dict[int, tuple[float, str]] = {}
         self._swapping, self._reading_items, self._amending, self._loading = Lock(), Lock(), Lock(), Lock()
         self._items_read_at = self._items_changed_at = self._trends_due = -inf
-        self._overwhelmed, self._last_arrival = False, -1
+        self._overwhelmed, self._last_arrival, self._counted, self._counted_at = False, -1, 0, -inf
 
         self._catalogue = Catalogue(parse_filter(settings.filter, "TRANSREC_FILTER") if settings.filter else None)
         self.follow_items()
@@ -90,7 +91,7 @@ class Live:
         """Count the events up to that one in the model's trends. It blocks."""
         view = self.views.get(model_id)
         if view and arrival > view.arrival:
-            self._change(model_id, trends=view.trend_line.at(arrival), arrival=arrival)
+            self._change(model_id, trends=view.trend_line.at(arrival, len(view.trends.counts)), arrival=arrival)
 
     def pinned(self, cursor: Cursor) -> View:
         """The view to go on with. It blocks."""
@@ -236,7 +237,7 @@ class Live:
     def _renew_at_leisure(self, stop: Event) -> None:
         if self._renewal.descriptions.digest != self._catalogue.attributes_digest:
             folders = [view.folder for view in self.views.values() if view.folder]
-            self._renewal.at_leisure(self._newest_catalogue, folders, self._overwhelmed, stop)
+            self._renewal.at_leisure(self._newest_catalogue, folders, lambda: self._overwhelmed, stop)
         self._renew_cold_items()
 
     def _newest_catalogue(self) -> Catalogue:
@@ -249,10 +250,13 @@ class Live:
         self._trends_due = monotonic() + min(len(self._catalogue) / _ITEMS_A_SECOND, _LONGEST_TREND_PAUSE)
         arrival = self._store.events.last_arrival()
         # While events pour in, replicas count them in the same steps, so that they can share cached lists.
-        step = 1 if arrival == self._last_arrival else 2 ** (arrival // 10_000).bit_length()
+        pouring = arrival != self._last_arrival and monotonic() < self._counted_at + _LONGEST_STEP_SECONDS
+        step = 2 ** (arrival // 10_000).bit_length() if pouring else 1
         self._last_arrival = arrival
+        if (stepped := arrival - arrival % step) > self._counted:
+            self._counted, self._counted_at = stepped, monotonic()
         for model_id in self._in_use():
-            self.advance(model_id, arrival - arrival % step)
+            self.advance(model_id, stepped)
 
 
 def _repeat(job: Callable[[], None], pause: float, stop: Event) -> None:

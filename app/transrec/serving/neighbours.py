@@ -1,6 +1,6 @@
 """For items that a model has not trained on, the trained items most like them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -15,34 +15,37 @@ from transrec.serving.selection import NO_ROWS
 NEIGHBOURS = 20
 _LEADERS = 3
 _FOLLOWERS = 3
-_NO_FOLLOWERS = np.full((1, _FOLLOWERS), UNKNOWN, np.int32)
 
 
 @dataclass(frozen=True, eq=False)
 class Neighbours:
-    """`trained` and `followers` go by row, and end in an entry that stands for every newer item."""
-
-    trained: Mask
+    trained: Mask  # by row, with a last entry that stands for every newer item
     rows: Rows
     nearest: Rows  # (1 + rows, NEIGHBOURS). An item that is like no other gets the first line: the least known
     cosines: Floats
-    followers: Rows  # for each trained item, the closest of the rows that have it among their first neighbours
+    leaders: Rows  # in order, the trained items that are among some row's first neighbours
+    followers: Rows  # (leaders, _FOLLOWERS): the closest of those rows
 
     def __post_init__(self) -> None:
-        seal(self.nearest, self.cosines, self.followers)
+        seal(self.nearest, self.cosines, self.leaders, self.followers)
 
     @classmethod
     def of(cls, model: Model, descriptions: Descriptions) -> Self:
         counts = model.trends.counts[: model.scorer.n_items, 0]
         trained = np.flatnonzero(counts > 0).astype(np.int32)
         least_known = np.resize(trained[np.argsort(counts[trained], kind="stable")[:NEIGHBOURS]], (1, NEIGHBOURS))
-        none = cls(
-            np.append(counts > 0, False), NO_ROWS, least_known, np.zeros((1, NEIGHBOURS), np.float32), _NO_FOLLOWERS
-        )
+        cosines = np.zeros((1, NEIGHBOURS), np.float32)
+        none = cls._with_followers(np.append(counts > 0, False), NO_ROWS, least_known, cosines)
         return none.amended(Likeness.of(descriptions), np.arange(len(descriptions.stamps), dtype=np.int32))
 
+    @classmethod
+    def _with_followers(cls, trained: Mask, rows: Rows, nearest: Rows, cosines: Floats) -> Self:
+        leaders, places = np.unique(nearest[1:, :_LEADERS], return_inverse=True)
+        followers = _followers(rows, places, cosines[1:, :_LEADERS].copy(), len(leaders))
+        return cls(trained, rows, nearest, cosines, leaders, followers)
+
     def emptied(self) -> Self:
-        return replace(self, rows=NO_ROWS, nearest=self.nearest[:1], cosines=self.cosines[:1], followers=_NO_FOLLOWERS)
+        return self._with_followers(self.trained, NO_ROWS, self.nearest[:1], self.cosines[:1])
 
     def amended(self, likeness: Likeness, edited: Rows) -> Self:
         """With neighbours found anew for those of the edited items that are cold."""
@@ -52,8 +55,11 @@ class Neighbours:
         kept = np.append(True, ~np.isin(self.rows, edited))
         rows = np.concatenate((self.rows[kept[1:]], found))
         nearest, cosines = np.concatenate((self.nearest[kept], near)), np.concatenate((self.cosines[kept], alike))
-        followers = _followers(rows, nearest[1:], cosines[1:], len(self.trained)) if len(rows) else _NO_FOLLOWERS
-        return replace(self, rows=rows, nearest=nearest, cosines=cosines, followers=followers)
+        return self._with_followers(self.trained, rows, nearest, cosines)
+
+    def following(self, rows: Rows) -> Rows:
+        """Cold items that are much like these."""
+        return _following(rows, self.leaders, self.followers) if len(self.rows) else NO_ROWS
 
     def stand_ins(self) -> Rows:
         """For each of the rows, the trained row most like it, or UNKNOWN."""
@@ -61,13 +67,25 @@ class Neighbours:
 
 
 @kernel
-def _followers(rows: Rows, nearest: Rows, cosines: Floats, size: int) -> Rows:
+def _followers(rows: Rows, leaders: Rows, cosines: Floats, size: int) -> Rows:
     followers, closeness = np.full((size, _FOLLOWERS), UNKNOWN, np.int32), np.zeros((size, _FOLLOWERS), np.float32)
     for line, row in enumerate(rows):
         for rank in range(_LEADERS):
-            leader, cosine, follower = nearest[line, rank], cosines[line, rank], row
+            leader, cosine, follower = leaders[line, rank], cosines[line, rank], row
             for place in range(_FOLLOWERS):
                 if cosine > closeness[leader, place]:
                     closeness[leader, place], cosine = cosine, closeness[leader, place]
                     followers[leader, place], follower = follower, followers[leader, place]
     return followers
+
+
+@kernel
+def _following(rows: Rows, leaders: Rows, followers: Rows) -> Rows:
+    found, count = np.empty(len(rows) * _FOLLOWERS, np.int32), 0
+    for row in rows:
+        place = np.searchsorted(leaders, row)
+        if place < len(leaders) and leaders[place] == row:
+            for follower in followers[place]:
+                found[count] = follower
+                count += follower != UNKNOWN
+    return found[:count]

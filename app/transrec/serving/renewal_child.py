@@ -1,20 +1,44 @@
-"""The process that compares all items of a large catalogue anew. Its orders come on standard input."""
+"""The process that compares all items of a large catalogue anew, and leaves its work on the shelf."""
 
 import gc
 import os
 import pickle
+import subprocess
 import sys
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 
-_NICENESS = 10
+from transrec.core.settings import Settings
+from transrec.serving.catalogue import Catalogue
+from transrec.serving.model_files import ModelFiles
+from transrec.serving.shelf import Shelf
+from transrec.store.store import Store
+
+
+def run_child(settings: Settings, folders: Sequence[str], when_idle: bool, give_up: Callable[[], bool]) -> str | None:
+    """For the models in those folders. Returns a line with the digest and the CPU seconds, or None on giving up."""
+    # In a group of its own, so that Ctrl-C reaches only the worker.
+    command, pipe = [sys.executable, "-P", "-m", __name__], subprocess.PIPE
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, process_group=0) as child:
+        assert child.stdin and child.stdout
+        if when_idle:
+            with suppress(OSError, AttributeError):  # Linux alone has the second. Niceness still delays a request.
+                os.setpriority(os.PRIO_PROCESS, child.pid, 19)
+                os.sched_setscheduler(child.pid, os.SCHED_IDLE, os.sched_param(0))
+        with child.stdin:
+            pickle.dump((settings, folders), child.stdin)
+        while child.poll() is None:
+            if give_up():
+                child.kill()
+                return None
+            time.sleep(0.1)
+        if child.returncode:
+            raise ChildProcessError(f"The process that compares items ended with status {child.returncode}.")
+        return child.stdout.read().decode()
 
 
 def main() -> None:
-    os.nice(_NICENESS)  # before the imports, which take a while
-    from transrec.serving.catalogue import Catalogue
-    from transrec.serving.model_files import ModelFiles
-    from transrec.serving.shelf import Shelf
-    from transrec.store.store import Store
-
     gc.disable()
     settings, folders = pickle.load(sys.stdin.buffer)
     with Store.open(settings) as store:
@@ -24,7 +48,7 @@ def main() -> None:
     del catalogue
     for folder in folders:
         shelf.neighbours(files.load(folder), folder, descriptions)
-    sys.stdout.buffer.write(descriptions.digest)
+    print(descriptions.digest.hex(), time.process_time())
 
 
 if __name__ == "__main__":

@@ -24,6 +24,7 @@ LARGE = 100_000
 _EDITION = 1
 """Raise it when what is kept is worked out in another way."""
 _ENTRIES_KEPT = 6
+_WAIT_SECONDS = 30
 _KINDS = {
     "descriptions": "transrec.serving.likeness:Descriptions",
     "lexicon": "transrec.core.features:Lexicon",
@@ -59,8 +60,8 @@ class Shelf:
 
     def _kept(self, entry: Path, work_out: Callable[[], T]) -> T:
         files, value = entry / "files", None
-        # Where the home is full or read-only, the process keeps a copy of its own.
-        with suppress(OSError, BrokenModel), FileLock(entry / "lock"):
+        # Where the home is full or read-only, or another is too slow about it, the process keeps a copy of its own.
+        with suppress(OSError, BrokenModel), FileLock(entry / "lock", _WAIT_SECONDS):
             entry.touch()
             with suppress(BrokenModel):
                 return model_format.read(files, _KINDS)

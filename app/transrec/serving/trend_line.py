@@ -19,8 +19,11 @@ class TrendLine:
         self._points: LRUCache[int, Trends] = LRUCache(_ROWS_KEPT, _rows_charged)
         self._lock = Lock()
 
-    def at(self, arrival: int) -> Trends:
-        """The trends with the events up to that one counted. Blocks while it reads those that it lacks."""
+    def at(self, arrival: int, room: int = 0) -> Trends:
+        """The trends with the events up to that one counted. Blocks while it reads those that it lacks.
+
+        Any that it makes have room for that many items.
+        """
         with self._lock:
             earlier = max((point for point in self._points if point <= arrival), default=None)
             reached, trends = self._start if earlier is None else (earlier, self._points[earlier])
@@ -28,7 +31,7 @@ class TrendLine:
             events, until = self._events.after(reached, min(arrival - reached, 1_000_000))
             if until == reached:
                 break
-            reached, trends = until, trends.after(events.items, events.times, events.interest)
+            reached, trends = until, trends.after(events.items, events.times, events.interest, room)
         with self._lock:
             self._points[reached] = trends
         return trends

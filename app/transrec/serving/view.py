@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from transrec.core.arrays import Floats, Rows
+from transrec.core.digests import differing
 from transrec.core.ids import IdMap
 from transrec.core.trends import SPANS, Trends
 from transrec.serving.catalogue import Catalogue
@@ -55,9 +56,17 @@ class View:
         size = len(changes.get("catalogue", self.catalogue))
         changes["trends"] = changes.get("trends", self.trends).covering(size)
         view = replace(self, **changes)
-        if view.catalogue is self.catalogue and view.trends is self.trends:
+        if "bestsellers" in vars(self) and self._has_bestsellers_of(view):
             vars(view)["bestsellers"] = self.bestsellers
         return view
+
+    def _has_bestsellers_of(self, other: Self) -> bool:
+        """Whether the trends are the same, and the items that came or went rank below them all."""
+        if len(self.bestsellers) < _BESTSELLERS or self.trends.digest != other.trends.digest:
+            return False
+        changed = differing(self.catalogue.eligible.mask, other.catalogue.eligible.mask)
+        scores = self.model.popular.score(other.trends, np.append(changed, self.bestsellers[-1]))
+        return bool((scores[:-1] < scores[-1]).all())
 
     def prepared(self) -> Self:
         """Do now the work over the whole catalogue that would otherwise hold up the next request."""
