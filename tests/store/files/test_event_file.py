@@ -1,5 +1,6 @@
 import gzip
 from datetime import UTC, date, datetime
+from itertools import permutations
 
 import openpyxl
 import pyarrow as pa
@@ -21,6 +22,10 @@ def stored(store, *fields):
 
 def with_times(first, second):
     return CLEAN.replace("1997-03-25 10:30:00", first).replace("1997-04-02 00:00:00", second)
+
+
+def apart(first, second):
+    return with_times(first, second).replace("timestamp", "Date,Time")
 
 
 def with_header(header):
@@ -58,12 +63,17 @@ SAME = {
     "epoch milliseconds": with_times("859285800000", "8.599392e11"),
     "zones": with_times("1997-03-25T12:30:00+02:00", "1997-04-01 19:00:00 -0500"),
     "day-first": with_times("25/03/1997 10:30", "02/04/1997"),
+    "day-first, one with a zone": with_times("25/03/1997 12:30:00 +0200", "02/04/1997 00:00"),
     "month-first": with_times("3/25/97 10:30 AM", "4/2/97 12:00 AM"),
     "dots": with_times("25.03.1997 10:30:00", "1997-04-02"),
     "month names": with_times("25 Mar 1997 10:30", "2 Apr 1997"),
     "ISO with AM": with_times("1997-03-25 10:30:00 AM", "1997-04-02 12:00:00 AM"),
     "digits": with_times("19970325103000", "19970402000000"),
-    "date and time apart": CLEAN.replace("timestamp", "Date,Time").replace(" ", ","),
+    "digits to the minute": with_times("199703251030", "199704020000"),
+    "date and time apart": apart("1997-03-25,10:30:00", "1997-04-02,00:00:00"),
+    "digits and time apart": apart("19970325,10:30", "19970402,"),
+    "epoch days and time apart": apart("859248000,12:30:00 +0200", "859939200,12:00 AM"),
+    "epoch with its time again": apart("859285800,11:30", "859939200,"),
 }
 
 
@@ -153,6 +163,40 @@ def test_a_date_format_reads_what_the_column_does_not_settle(load, store, form, 
     assert stored(store) == EXPECTED
 
 
+@pytest.mark.parametrize(
+    ("cells", "options", "expected"),
+    [
+        (["19970325", "NA"], {}, ["1997-03-25", None]),
+        (["24/01/15", "20/02/15"], {}, ["2015-01-24", "2015-02-20"]),
+        (["24/01/15", "24/02/20"], {"date_format": "day-first"}, ["2015-01-24", "2020-02-24"]),
+        (["24/01/15", "24/02/20"], {"date_format": "%y/%m/%d"}, ["2024-01-15", "2024-02-20"]),
+        (["1", "2", "100000"], {}, ["1970-01-01", "1970-01-01", "1970-01-02"]),
+    ],
+)
+def test_dates_that_resemble_another_form(load, store, cells, options, expected):
+    load("user,item,date\n" + "".join(f"u{row},a,{cell}\n" for row, cell in enumerate(cells)), **options)
+    assert [time and f"{time:%Y-%m-%d}" for (time,) in stored(store, "timestamp")] == expected
+
+
+def test_no_time_is_read_by_the_form_of_a_row_above_it(load, store):
+    clocks = {
+        "": "00:00:00",
+        " 10:30": "10:30:00",
+        " 10:30:05.25": "10:30:05.250000",
+        " 1:30 PM": "13:30:00",
+        " 10:30:05 -0200": "12:30:05",
+        " 10:30:05 GMT": "10:30:05",
+    }
+    rows = [clock for pair in permutations(clocks, 2) for clock in pair]
+    load("user,item,date\n" + "".join(f"u{row:02},a,25/03/1997{clock}\n" for row, clock in enumerate(rows)))
+    assert [str(time.time()) for (time,) in stored(store, "timestamp")] == [clocks[clock] for clock in rows]
+
+
+def test_a_spreadsheets_day_is_joined_to_its_time_of_day(load, store):
+    load(apart("35514,10:30", "35522,"), date_format="spreadsheet")
+    assert stored(store) == EXPECTED
+
+
 def test_money_may_have_a_sign_and_thousands(load, store):
     load('user,item,amount\nu,a,"€1.234,50"\nu,b,"-2,5"\nu,c,NULL\n')
     assert stored(store, "value") == [(1234.5,), (-2.5,), (None,)]
@@ -173,6 +217,11 @@ BAD = {
     "day or month": (with_times("1/1/1997", "1/2/1997"), "line 3, column 'timestamp'.*--date-format day-first"),
     "day and month": (with_times("25/3/1997", "3/25/1997"), "line 3, column 'timestamp'"),
     "spreadsheet days": (with_times("35514.4375", "35522"), "line 2, column 'timestamp'.*--date-format spreadsheet"),
+    "no such day in digits": (with_times("19970325", "19970230"), "line 3, column 'timestamp'"),
+    "six digits": (with_times("970325", "970402"), "line 2, column 'timestamp'.*--date-format, such as '%y%m%d'"),
+    "year last in digits": (with_times("25031997", "02041997"), "line 2, column 'timestamp'.*such as '%d%m%Y'"),
+    "year first or last": (with_times("24/01/15", "24/02/20"), "line 2, column 'timestamp'.*--date-format '%y/%m/%d'"),
+    "no such time beside digits": (apart("19970325,10:30", "19970402,25:61"), "line 3, column 'Date'"),
     "decimals or thousands": (CLEAN.replace("4.5", '"1,234"'), "line 2, column 'rating'.*--decimal"),
     "rounded id": (CLEAN.replace("NA", "1.23457E+11"), "line 3, column 'user_id'.*spreadsheet"),
     "long id": (CLEAN.replace("é", "é" * 257), "line 3, column 'item_id'.*longer than 256"),

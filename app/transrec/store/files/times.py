@@ -21,7 +21,10 @@ _UNMISTAKABLE = [
     *(form.replace("%b", month) for month in ("%b", "%B") for form in ("%d %b %Y", "%b %d, %Y", "%b %d %Y")),
     *("%d-%b-%y", "%d-%b-%Y", "%a, %d %b %Y"),
 ]
-_CLOCKS = ["%H:%M", "%H:%M:%S", "%H:%M:%S.%f", "%I:%M %p", "%I:%M:%S %p", "%H:%M:%S %z", "%H:%M:%S GMT", "%H:%M:%S UTC"]
+_DIGITS = {"%Y%m%d": 1, "%Y%m%d%H": 1e2, "%Y%m%d%H%M": 1e4, "%Y%m%d%H%M%S": 1e6}
+_UNCLEAR_DIGITS = {"%y%m%d": 6, "%d%m%y": 6, "%m%d%y": 6, "%d%m%Y": 8, "%m%d%Y": 8}
+_CLOCKS = ["%H:%M", "%H:%M:%S", "%H:%M:%S.%f", "%I:%M %p", "%I:%M:%S %p", "%H:%M:%S GMT", "%H:%M:%S UTC"]
+_ZONED_CLOCKS = ["%H:%M:%S %z"]
 _ISO_DATE = r"\d{4}[-/]\d\d?[-/]\d\d?"
 _ISO_UTC = rf"{_ISO_DATE}([ T]\d\d?:[\d:.]+Z?)?"
 _ISO_ZONED = rf"{_ISO_DATE}[ T]\d\d?:[\d:.]+( ?[+-][\d:]+| UTC| GMT)"
@@ -38,9 +41,12 @@ def read_times(stage: Stage, name: str, clock: str | None, date_format: str | No
         if clock:  # A spreadsheet gives a bare date a midnight, and a bare time a day.
             stage.change(name, f"{name}::VARCHAR")
             day = rf"regexp_replace({name}, '[ T]\d\d?:.*', '')"
-            time = rf"regexp_extract({clock}, '\d\d?:.*')"
-            text = f"if({missing(clock)}, {name}, {day} || ' ' || {time})"
-        value, note = _parse(stage, name, text, date_format)
+            text = f"if({missing(clock)}, {name}, {day} || ' ' || {_time_of_day(clock)})"
+        if numbers := _parse_numbers(stage, name, date_format):
+            value, note = numbers
+            value = _at_time_of_day(value, clock) if clock else value
+        else:
+            value, note = _parse_text(stage, name, text, date_format)
         faults[f"parsed_{name} IS NULL AND NOT {missing(name)}"] = (
             f"{{}} is not a time of the column's form ({note}). {_HOW}"
         )
@@ -50,40 +56,63 @@ def read_times(stage: Stage, name: str, clock: str | None, date_format: str | No
     return Reading(value, faults, note)
 
 
-def _parse(stage: Stage, name: str, text: str, date_format: str | None) -> tuple[str, str]:
-    """The SQL for a TIMESTAMP in UTC, and the name of the form."""
+def _time_of_day(clock: str) -> str:
+    return rf"regexp_extract({clock}, '\d\d?:.*')"
+
+
+def _at_time_of_day(date: str, clock: str) -> str:
+    """A date that has a time of its own keeps it."""
+    since_midnight = f"""epoch_us({_strptime(f"'1970-01-01 ' || {_time_of_day(clock)}", "%Y-%m-%d")})"""
+    whole = f"{missing(clock)} OR {date} <> date_trunc('day', {date})"
+    return f"if({whole}, {date}, {date} + to_microseconds({since_midnight}))"
+
+
+def _parse_numbers(stage: Stage, name: str, date_format: str | None) -> tuple[str, str] | None:
+    """The SQL for a TIMESTAMP in UTC and the name of the form, or None for a column of text."""
     if date_format in _MICROSECONDS_IN:
         return _epoch(name, date_format, 0), f"epoch {date_format}"
     if date_format == "spreadsheet":
         seconds = f"round((try_cast(replace({name}, ',', '.') AS DOUBLE) - {_SPREADSHEET_1970}) * 86400)"
         return f"try(make_timestamp(({seconds} * 1e6)::BIGINT))", "spreadsheet days"
     if date_format and date_format not in _ORDERS:
-        return f"coalesce({_given(stage, text, date_format)}, {_iso(text)})", date_format
-
+        return None
     present = f"FROM raw WHERE NOT {missing(name)}"
     sample = f"SELECT try_cast({name} AS DOUBLE) AS number {present} LIMIT 1000"
     numeric, typical = stage.one(f"SELECT 2 * count(number) > count(*), median(abs(number)) FROM ({sample})") or (0, 0)
-    if numeric:
-        return _parse_numbers(stage, name, typical)
-    if not stage.one(f"SELECT 1 {present} AND NOT regexp_full_match({text}, {literal(_ISO_UTC)}) LIMIT 1"):
-        return f"try_cast({text} AS TIMESTAMP)", "ISO 8601"
-    odd = stage.one(f"SELECT {ROW}, {text} {present} AND NOT regexp_full_match({text}, {_ISO}) ORDER BY {ROW} LIMIT 1")
-    return _parse_dates(stage, name, text, odd, date_format) if odd else (_iso(text), "ISO 8601")
+    if not numeric:
+        return None
 
+    def share(condition: str) -> float:
+        return stage.scalar(f"SELECT avg(coalesce({condition}, false)::INT) {present}")
 
-def _parse_numbers(stage: Stage, name: str, typical: float) -> tuple[str, str]:
-    for form, scale in (("%Y%m%d", 1), ("%Y%m%d%H%M%S", 1e6)):
-        if 1900_00_00 < typical / scale < 2100_00_00:
-            value = rf"try_strptime(regexp_replace({name}, '\.0+$', ''), '{form}')"
-            if stage.scalar(f"SELECT count({value}) > 0.9 * count({name}) FROM raw"):
-                return value, form
+    digits = rf"regexp_replace({name}, '\.0+$', '')"
+    for form, scale in _DIGITS.items():
+        value = f"try_strptime({digits}, '{form}')"
+        # Of counts of seconds, one in thirty looks like a date.
+        if 1900_00_00 < typical / scale < 2100_00_00 and share(f"{value} IS NOT NULL") > 1 / 3:
+            return value, form
     if 20_000 < typical < 80_000:
         cause = "{} may count days, as a spreadsheet does, or seconds. Pass --date-format spreadsheet, or seconds"
         raise stage.fault_where(name, f"NOT {missing(name)}", cause)
+    for form, width in _UNCLEAR_DIGITS.items():
+        is_date = f"year(try_strptime(lpad({digits}, {width}, '0'), '{form}')) BETWEEN 1900 AND 2100"
+        if 10 ** (width - 2) < typical < 10**width and share(is_date) > 0.9:
+            cause = f"{{}} may be a date without separators. Pass --date-format, such as '{form}', or seconds"
+            raise stage.fault_where(name, f"NOT {missing(name)}", cause)
     # No two units overlap between 1973 and the year 5000.
     unit = next((unit for unit, size in _MICROSECONDS_IN.items() if typical * size < 1e17), "nanoseconds")
     least = 0 if unit == "seconds" else 1e14 / _MICROSECONDS_IN[unit]
     return f"coalesce({_epoch(name, unit, least)}, {_iso(name)})", f"epoch {unit}"
+
+
+def _parse_text(stage: Stage, name: str, text: str, date_format: str | None) -> tuple[str, str]:
+    if date_format and date_format not in _ORDERS:
+        return f"coalesce({_given(stage, text, date_format)}, {_iso(text)})", date_format
+    present = f"FROM raw WHERE NOT {missing(name)}"
+    if not stage.one(f"SELECT 1 {present} AND NOT regexp_full_match({text}, {literal(_ISO_UTC)}) LIMIT 1"):
+        return f"try_cast({text} AS TIMESTAMP)", "ISO 8601"
+    odd = stage.one(f"SELECT {ROW}, {text} {present} AND NOT regexp_full_match({text}, {_ISO}) ORDER BY {ROW} LIMIT 1")
+    return _parse_dates(stage, name, text, odd, date_format) if odd else (_iso(text), "ISO 8601")
 
 
 def _parse_dates(stage: Stage, name: str, text: str, odd: tuple[int, str], order: str | None) -> tuple[str, str]:
@@ -111,7 +140,20 @@ def _parse_dates(stage: Stage, name: str, text: str, odd: tuple[int, str], order
             raise stage.fault_where(name, f"{values['day-first']} <> {values['month-first']}", cause)
         del values["month-first" if lead >= 0 else "day-first"]
     named, value = values.popitem()
+    if order is None and forms[named].endswith("%y"):
+        _refuse_year_first(stage, name, text, forms[named], odd[0])
     return value, named
+
+
+def _refuse_year_first(stage: Stage, name: str, text: str, form: str, row: int) -> None:
+    """Taken for years, the days of a few months would scatter a log over decades."""
+    other = form[2].join(("%y", "%m", "%d"))
+    distinct = f"SELECT DISTINCT COLUMNS('^{name}') FROM raw"
+    both = f"SELECT {_strptime(text, form)} AS ends, {_strptime(text, other)} AS begins FROM ({distinct})"
+    fits = f"count(begins) >= count(ends) AND max(begins) < '{datetime.now(UTC) + MAX_AHEAD:%Y-%m-%d %H:%M}'"
+    if stage.scalar(f"SELECT {fits} AND max(begins) - min(begins) < max(ends) - min(ends) FROM ({both})"):
+        cause = f"{{}} may begin or end with its year. Pass --date-format '{other}', day-first or month-first"
+        raise stage.fault_where(name, f"{ROW} = {row}", cause)
 
 
 def _iso(text: str) -> str:
@@ -131,8 +173,12 @@ def _epoch(name: str, unit: str, least: float) -> str:
 
 
 def _strptime(text: str, date: str) -> str:
-    forms = [f"{date}{gap}{clock}" for gap in (" ", ", ") for clock in _CLOCKS]
-    return f"make_timestamp(epoch_us(try_strptime({text}, [{', '.join(map(literal, [date, *forms]))}])))"
+    def trying(clocks: list[str], *others: str) -> str:
+        forms = [*others, *(f"{date}{gap}{clock}" for gap in (" ", ", ") for clock in clocks)]
+        return f"make_timestamp(epoch_us(try_strptime({text}, [{', '.join(map(literal, forms))}])))"
+
+    # Given both kinds at once, DuckDB keeps one row's offset for the later rows that have none.
+    return f"coalesce({trying(_CLOCKS, date)}, {trying(_ZONED_CLOCKS)})"
 
 
 def _given(stage: Stage, text: str, form: str) -> str:
