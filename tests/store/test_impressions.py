@@ -47,7 +47,7 @@ def test_events_are_credited_once_by_list_or_by_item_within_the_window(any_store
     show("three", "never-seen-again", ["x"])
     show("four", "bob", ["x"], arm=1)
     buy("ann", "x", 1, 1.0)  # in two lists
-    buy("ann", "50%", 1, 2.0, recommendation_id="one")  # both ways
+    buy("ann", "50%", 1, 2.0, "Purchase", recommendation_id="one")  # both ways
     buy("ann", "other", 50, 4.0, recommendation_id="one")  # late, but it names the list
     buy("signed-in-later", "x", 1, 8.0, recommendation_id="four")
     for item, hour in [("x", -1), ("x", 3), ("y", 1), ("X", 1), ("%", 1), ("_", 1)]:

@@ -1,11 +1,14 @@
+import subprocess
+
 import pyarrow as pa
 import pytest
 
 from tests.store.test_events import event, items_of
 from transrec.core.catalogue import Changed, UserChange
 from transrec.core.errors import Conflict, NotFound
-from transrec.core.events import Event
+from transrec.core.events import Added, Event
 from transrec.store.tables import chunks, events, users
+from transrec_trainer.housekeeping import tidy
 
 
 def test_put_replaces_attributes_and_patch_changes_some(any_store):
@@ -71,6 +74,17 @@ def test_an_erased_user_comes_back_only_by_acting_again(any_store):
     assert found["other"].since <= watermark < found["account"].since
 
 
+def test_an_event_without_a_time_that_is_sent_again_does_not_undo_an_erasure(any_store):
+    sent = [Event(user_id="visitor", item_id="a", event_id="other")]
+    any_store.events.add(sent)
+    any_store.users.merge("account", "visitor")
+    any_store.users.erase("account")
+
+    assert any_store.events.add([*sent, event("other", "a", 1)]) == Added(added=1, duplicates=0, skipped=1)
+    assert any_store.users.ids() == ["other"]
+    assert any_store.events.add([Event(user_id="visitor", item_id="a", event_id="later")]).added == 1
+
+
 def test_an_erasure_leaves_no_row_of_a_long_or_merged_history(any_store):
     any_store.events.add([event(user, "a", second) for second in range(100) for user in ("account", f"v{second % 2}")])
     any_store.events.add([event("v0", "b", 7)])
@@ -96,3 +110,23 @@ def test_an_erased_user_is_in_none_of_sqlites_files(store):
     on_disk = b"".join(path.read_bytes() for path in store.settings.home.glob("transrec.db*"))
     assert b"keep-me" in on_disk
     assert b"forget-me" not in on_disk
+
+
+def test_traces_of_a_user_who_was_erased_during_a_read_are_cleared_later(any_store):
+    database, names = any_store.database, ["forget-me", "keep-me", "keep-me-too"]
+    any_store.events.add([event(name, "a", 1) for name in names])
+    with database.transaction() as connection:
+        database.driver.refresh_statistics(connection)
+
+    def traces():
+        if database.embedded:  # in another process, as closing the file here would drop SQLite's locks
+            return subprocess.check_output(["cat", *any_store.settings.home.glob("transrec.db*")]).decode("latin-1")
+        with database.snapshot() as connection:
+            return str(connection.exec_driver_sql("SELECT histogram_bounds::text FROM pg_stats").all())
+
+    with database.snapshot() as connection:
+        connection.execute(users.select()).all()
+        any_store.users.erase("forget-me")
+    assert "forget-me" in traces()
+    tidy(any_store)
+    assert "keep-me" in traces() and "forget-me" not in traces()

@@ -18,3 +18,4 @@ def tidy(store: Store) -> None:
     store.impressions.expire(store.events.oldest_kept())
     prune_models(store)
     store.jobs.prune()
+    store.users.clear_traces()

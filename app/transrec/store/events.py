@@ -100,8 +100,7 @@ class Events:
         with writing(self._database) as ledger:
             batch = end_to_end(parts, ledger.counts["rewrites"])
             moments = (now() + np.arange(-len(sizes), 0)).repeat(sizes)
-            batch.times = np.where(batch.times == UNTIMED, moments, batch.times)
-            outcomes = ingest(ledger, batch, self.oldest_kept()).tobytes()
+            outcomes = ingest(ledger, batch, self.oldest_kept(), moments).tobytes()
         return [_tally(outcomes[start:end]) for start, end in pairwise(accumulate(sizes, initial=0))]
 
     def count(self) -> int:

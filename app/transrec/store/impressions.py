@@ -28,6 +28,7 @@ impressions = sa.Table(
     sa.Index(None, "user_id", "time"),
 )
 
+_TYPES = sa.select(event_types.c.key, event_types.c.id)
 _CHOSEN = among(impressions.c.recommendation_id, "ids")
 _accounts = users.alias()
 _MERGED = sa.select(users.c.id, _accounts.c.id).where(among(users.c.id, "ids"), _accounts.c.key == users.c.account)
@@ -72,13 +73,15 @@ class Impressions:
         """For each arm. A user belongs to the arm of their first list."""
         window = sa.literal(timedelta(hours=experiment.window_hours) // timedelta(microseconds=1), sa.BigInteger)
         owner = (_credited_to if counting == "credited" else _enrolled_by_then)(experiment, window)
+        types = self._database.fetch(_TYPES)
+        type_keys = [key for key, name in types if name.casefold() == event_type.casefold()]
         # One pass over the events, with look-ups by index. As a join, SQLite would take quadratic time.
         counted = (
             sa.select(owner, sa.null(), events.c.arrival, events.c.value)
             .join_from(events, users, users.c.key == events.c.account_key)
             .join(items, items.c.key == events.c.item_key)
             .where(events.c.arrival > experiment.watermark)
-            .where(events.c.type_key.in_(sa.select(event_types.c.key).where(event_types.c.id == event_type)))
+            .where(events.c.type_key.in_(type_keys))
         )
         with self._database.snapshot() as connection:
             by_arm = {arm: sums for arm, *sums in connection.execute(_sums_by_arm(experiment, counted))}

@@ -1,5 +1,6 @@
 """Adding a batch of events: the same steps for one posted event and for a part of a file."""
 
+from dataclasses import replace
 from enum import IntEnum
 
 import numpy as np
@@ -8,7 +9,7 @@ from sqlalchemy import select
 from transrec.core.arrays import Mask, Rows
 from transrec.store import chunks
 from transrec.store.batch import Batch
-from transrec.store.erasures import erased
+from transrec.store.erasures import erased, erased_events
 from transrec.store.ledger import Ledger
 from transrec.store.records import Records, joined, pack
 from transrec.store.sql import among, as_json
@@ -25,9 +26,17 @@ class Outcome(IntEnum):
     EXPIRED = 3  # older than the retention period
 
 
-def ingest(ledger: Ledger, batch: Batch, oldest_kept: int | None) -> Rows:
-    """Store the new events of a batch, in its order, and return each one's Outcome."""
-    times, outcomes = batch.times, np.zeros(len(batch), np.int8)
+def ingest(ledger: Ledger, batch: Batch, oldest_kept: int | None, moments: Rows | None = None) -> Rows:
+    """Store the new events of a batch, in its order, and return each one's Outcome.
+
+    Given a moment for each event, those without a time happen then.
+    """
+    outcomes = np.zeros(len(batch), np.int8)
+    if moments is not None:
+        if ledger.counts["last_refused"]:
+            outcomes[_sent_again_after_erasure(ledger, batch)] = Outcome.ERASED
+        batch = replace(batch, times=np.where(batch.times == UNTIMED, moments, batch.times))
+    times = batch.times
     if oldest_kept is not None:
         outcomes[(times != UNTIMED) & (times < oldest_kept)] = Outcome.EXPIRED
     if ledger.counts["last_refused"] and (times <= ledger.counts["last_refused"]).any():
@@ -99,6 +108,14 @@ def _before_erasure(ledger: Ledger, batch: Batch) -> Mask:
     vocabulary, places = batch.coded[users]
     last_refused = erased(ledger.connection, vocabulary.ids)
     return batch.times <= np.array([last_refused.get(id_, UNTIMED - 1) for id_ in vocabulary.ids], np.int64)[places]
+
+
+def _sent_again_after_erasure(ledger: Ledger, batch: Batch) -> list[int]:
+    """With no time of its own, such an event would pass for a later one."""
+    rows = np.flatnonzero(_named(batch) & (batch.times == UNTIMED)).tolist()
+    event_ids = [batch.extras["event_id"][row] for row in rows]
+    gone = erased_events(ledger.connection, event_ids) if rows else ()
+    return [row for row, event_id in zip(rows, event_ids, strict=True) if event_id in gone]
 
 
 def _repeated_ids(ledger: Ledger, event_ids: list[str]) -> Mask:

@@ -95,7 +95,7 @@ class Postgres:
         connection.execute(_SET_RECENT, {**texts, "packed": b"".join(values), "version": version})
 
     def refresh_statistics(self, connection: Connection) -> None:
-        connection.exec_driver_sql("ANALYZE (SKIP_LOCKED) events, chunks, items, users")
+        connection.exec_driver_sql("ANALYZE (SKIP_LOCKED) events, chunks, items, users, impressions")
 
     def scrub(self) -> None:
         """That is left to the server's own vacuum."""

@@ -110,7 +110,7 @@ chunks = Table(
 erasures = Table(
     "erasures",
     metadata,
-    Column("digest", IdText, primary_key=True),  # SHA-256 of the user's id
+    Column("digest", IdText, primary_key=True),  # SHA-256 of the id of a user, or of one of their events
     Column("erased_at", BigInteger, nullable=False),  # microseconds since 1970
     Column("last_refused", BigInteger, nullable=False),  # the time up to which their events are not taken again
 )

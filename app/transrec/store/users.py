@@ -19,6 +19,7 @@ from transrec.store.sql import among, as_json, sorted_json
 from transrec.store.tables import erasures, events, users
 
 _AMONG_ARRIVALS = among(events.c.arrival, "arrivals")
+_EVENT_IDS = select(events.c.event_id).where(_AMONG_ARRIVALS, events.c.event_id.is_not(None))
 
 
 class Users:
@@ -58,19 +59,28 @@ class Users:
         An unknown id is recorded too, as its events may still be on their way.
         """
         with writing(self._database) as ledger:
-            connection, ids, last_refused = ledger.connection, [user_id], now()
+            connection, ids, event_ids, last_refused = ledger.connection, [user_id], [], now()
             if (key := ledger.find_users(ids).get(user_id)) is not None:
                 _, records = chunks.whole(ledger, [key])
                 last_refused = int(microseconds(records).max(initial=last_refused))  # A sender's clock may run ahead.
+                event_ids = list(connection.scalars(_EVENT_IDS, _arrivals(records)))
                 delete_events(ledger, records)
                 chunks.replace(ledger, [key], np.empty(0, int), unpack())
                 theirs = delete(users).where(or_(users.c.key == key, users.c.account == key))
                 ids = list(connection.scalars(theirs.returning(users.c.id)))
             for table in _tables_by_user_id():
                 connection.execute(delete(table).where(among(table.c.user_id, "ids")), {"ids": as_json(ids)})
-            record_erasure(ledger, ids, last_refused)
+            record_erasure(ledger, ids, event_ids, last_refused)
         with self._database.available():
             self._database.driver.scrub()
+
+    def clear_traces(self) -> None:
+        """Of erased users: in the planner's samples, and in a log that was in use when they were erased."""
+        if self.last_erasure() is not None:
+            with self._database.transaction() as connection:
+                self._database.driver.refresh_statistics(connection)
+            with self._database.available():
+                self._database.driver.scrub()
 
     def last_erasure(self) -> float | None:
         """When a user was last erased, in seconds since 1970."""

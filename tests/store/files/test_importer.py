@@ -6,6 +6,7 @@ import pytest
 
 from tests.servers import environment
 from transrec.core.errors import InvalidInput
+from transrec.core.events import Event
 from transrec.store.files.importer import import_files
 from transrec.store.files.options import Options
 
@@ -42,6 +43,9 @@ def test_old_files_do_not_bring_an_erased_user_back(load, store):
     for kind, content in files.items():
         assert load(content, kind=kind).skipped["the user was erased"] == 1
     assert store.users.ids() == ["v"]
+    store.events.add([Event(user_id="u", item_id="a")])
+    assert load(files["users"], kind="users").skipped["the user was erased"] == 1
+    assert store.users.get("u").attributes == {}
 
 
 def test_an_import_that_is_killed_half_way_leaves_nothing(any_store, any_settings, shop, tmp_path):

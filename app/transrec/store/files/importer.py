@@ -86,7 +86,7 @@ def _store_items(ledger: Ledger, file: CatalogueFile, progress: Progress) -> Non
 
 def _store_users(ledger: Ledger, file: CatalogueFile, progress: Progress) -> None:
     for part in _parts(list(file.entries), "Storing users", progress):
-        gone = erased(ledger.connection, part).keys() - ledger.find_users(part).keys()
+        gone = erased(ledger.connection, part)  # also if they came back, as a row does not say how old it is
         file.report.skipped[_ERASED] += len(gone)
         changes = [
             UserChange.model_construct(user_id=id_, attributes=file.entries[id_].attributes)
