@@ -11,6 +11,7 @@ from transrec.core.features import feature_matrix
 from transrec.core.lockstep import alone
 from transrec.serving.live import Live
 from transrec.serving.pipeline import Listing, first_place
+from transrec.serving.renewal import Renewal
 from transrec.serving.requests import ListOptions, Subject
 
 MODELS = pytest.mark.parametrize("algorithm", ["rp3beta", "hybrid"])
@@ -48,6 +49,22 @@ def test_amendments_stand_in_until_a_rebuild_that_any_replica_would_match(home, 
     live.catch_up()
     assert similar(live)[0] == fresh[0]
     assert similar(live)[1] == [item | {"score": pytest.approx(item["score"])} for item in fresh[1]]
+
+
+def test_a_model_loads_while_items_are_being_added(home, store, monkeypatch):
+    worker, cold_items = Live(store.settings, store), Renewal.cold_items
+
+    def adding_meanwhile(*arguments):
+        store.items.put([ItemChange(item_id=f"new {row}", attributes=catalogue()["i5"]) for row in range(3)])
+        worker.follow_items()
+        return cold_items(*arguments)
+
+    monkeypatch.setattr(Renewal, "cold_items", adding_meanwhile)
+    monkeypatch.setattr("transrec.serving.prefilter.Prefilter.pays", lambda *_: True)
+    worker.views = {}
+    view = worker._load(worker.model_id)
+    assert view.likeness.attributes_digest == view.catalogue.attributes_digest
+    assert view.catalogue.find("new 2")
 
 
 @MODELS

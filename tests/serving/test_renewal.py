@@ -8,6 +8,7 @@ from structlog.testing import capture_logs
 
 from tests.sites import catalogue
 from transrec.core.catalogue import ItemChange
+from transrec.core.experiments import MAX_ARMS
 from transrec.core.lockstep import alone
 from transrec.serving.likeness import Descriptions
 from transrec.serving.live import Live
@@ -15,7 +16,7 @@ from transrec.serving.neighbours import Neighbours
 from transrec.serving.pipeline import Listing, first_place
 from transrec.serving.renewal_child import run_child
 from transrec.serving.requests import ListOptions, Subject
-from transrec.serving.shelf import LARGE
+from transrec.serving.shelf import LARGE, Shelf
 
 pytestmark = pytest.mark.parametrize("algorithm", ["rp3beta"])
 
@@ -115,3 +116,48 @@ def test_a_child_that_waits_for_an_idle_core_makes_way_for_one_that_does_not(lar
     live._renew_at_leisure(Event())
     assert ends == [(True, False), (False, True)]
     assert similar(live, "one")[0] == "other"
+
+
+def test_edits_that_were_taken_in_during_a_renewal_outlast_it_and_hasten_the_next(large, monkeypatch):
+    monkeypatch.setattr("transrec.serving.cold_start.MOST_AMENDED", 200)
+    live = Live(large.settings, large)
+    add_twins(large, live)
+
+    def editing_meanwhile(*orders):
+        notice = run_child(*orders)
+        for first in range(0, 450, 150):
+            rows = range(first, first + 150)
+            large.items.put([ItemChange(item_id=f"late {row}", attributes=catalogue()[f"i{row}"]) for row in rows])
+            live.follow_items()
+            live._amend_cold_items()
+            assert not live._overwhelmed
+        return notice
+
+    monkeypatch.setattr("transrec.serving.renewal.run_child", editing_meanwhile)
+    monkeypatch.setattr("transrec.serving.renewal._PATIENCE_SECONDS", -1)
+    live._renew_at_leisure(Event())
+    assert similar(live, "one")[0] == "other"
+    assert "i7" in similar(live, "late 7")
+    live._amend_cold_items()
+    assert live._overwhelmed
+
+
+def test_a_model_whose_files_are_gone_does_not_fail_the_child(large, monkeypatch):
+    live = Live(large.settings, large)
+    add_twins(large, live)
+    shutil.rmtree(large.settings.home / "models")
+    monkeypatch.setattr(Descriptions, "of", None)
+    live._renew_at_leisure(Event())
+    assert similar(live, "one")[0] == "other"
+
+
+def test_the_shelf_keeps_two_catalogues_with_all_their_models(large):
+    live = Live(large.settings, large)
+    shelf, model = Shelf(large.settings.home), live.views[live.model_id].model
+    for price in range(3):
+        large.items.put([ItemChange(item_id="new", attributes={"price": price})])
+        descriptions = shelf.descriptions(live._newest_catalogue())
+    for folder in range(MAX_ARMS + 3):
+        shelf.neighbours(model, f"model {folder}", descriptions)
+    assert shelf.find(descriptions.digest)
+    assert len(list(shelf.folder.iterdir())) == 2

@@ -14,6 +14,7 @@ from transrec.serving.neighbours import NEIGHBOURS, Neighbours
 from transrec.serving.scorers.simd import kernel
 
 MOST_AMENDED, _SHARE_AMENDED = 10_000, 20
+_MOST_COMPARED_WELL = 200
 _SHARPNESS = 4
 _UNPROVEN = 1
 """In log-odds: the most that a new item loses to its neighbours for want of events."""
@@ -43,6 +44,7 @@ class ColdItems:
 
     def __init__(self, descriptions: Descriptions, whole: Neighbours) -> None:
         self.likeness = Likeness.of(descriptions)
+        self.rough = False  # whether so many new items came at once that each was compared with too few others
         self._whole, self._later = whole, whole.emptied()
         self._cold_bits = np.packbits(np.pad(~whole.trained, (0, 16), "edge"), bitorder="little")[:-1]
         size = max(len(whole.trained), len(descriptions.stamps) + 1)
@@ -53,18 +55,19 @@ class ColdItems:
         self._stand_ins[trained] = trained
         self._stand_ins[whole.rows] = whole.stand_ins()
 
-    def amended(self, catalogue: Catalogue) -> Self:
+    def amended(self, catalogue: Catalogue, allowance: int = 0) -> Self:
         """Up to date with a later catalogue, unless so many items were edited that it is as quick to start anew."""
         if catalogue.attributes_digest == self.likeness.attributes_digest:
             return self
         edited = self.likeness.edited(catalogue)
-        if len(edited) > max(MOST_AMENDED, len(catalogue) // _SHARE_AMENDED):
+        if len(edited) > allowance + max(MOST_AMENDED, len(catalogue) // _SHARE_AMENDED):
             return self
         new, more = copy(self), (0, max(0, len(catalogue) + 1 - len(self._lines)))
         new.likeness = self.likeness.amended(catalogue, edited)
         new._later = later = self._later.amended(new.likeness, edited)
         new._lines, new._stand_ins = np.pad(self._lines, more, "edge"), np.pad(self._stand_ins, more, "edge")
         cold = edited[self.among(edited)]
+        new.rough |= bool(np.count_nonzero(new._lines[later.rows] == 0) > _MOST_COMPARED_WELL)
         new._lines[cold], new._stand_ins[cold] = 0, UNKNOWN
         new._lines[later.rows], new._stand_ins[later.rows] = -1 - np.arange(len(later.rows)), later.stand_ins()
         return new

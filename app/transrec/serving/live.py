@@ -17,6 +17,7 @@ from transrec.core.errors import BrokenModel, Gone, NotFound, TransrecError
 from transrec.core.ids import IdMap
 from transrec.core.settings import Settings
 from transrec.serving.catalogue import Catalogue
+from transrec.serving.cold_start import ColdItems
 from transrec.serving.cursors import Cursor
 from transrec.serving.experiments import Splitter
 from transrec.serving.filters import parse_filter
@@ -186,10 +187,12 @@ class Live:
             folder = "" if model_id is None else self._store.models.get(model_id).folder
             model = self._files.load(folder) if folder else NO_MODEL
             self.follow_items()
-            catalogue, known = self._catalogue, model.item_ids.ids
-            if list(known) != catalogue.ids[: len(known)]:
+            ids, known = self._catalogue.ids, model.item_ids.ids
+            if list(known) != ids[: len(known)]:
                 raise BrokenModel("It was trained on another database's items. Train again.")
-            model = replace(model, item_ids=IdMap(catalogue.ids))  # one copy of the ids is enough
+            model = replace(model, item_ids=IdMap(ids))  # one copy of the ids is enough
+            cold = self._renewal.cold_items(model, folder, self._catalogue)
+            catalogue = self._catalogue
             vectors, line = model.scorer.item_vectors(), TrendLine(model, self._store.events)
             view = View(
                 model_id=model_id,
@@ -200,7 +203,7 @@ class Live:
                 space=None if vectors is None else ItemSpace(vectors),
                 trend_line=line,
                 catalogue=catalogue,
-                cold=self._renewal.cold_items(model, folder, catalogue).amended(self._catalogue),
+                cold=self._up_to_date(cold, catalogue),
                 arrival=(arrival := self._store.events.last_arrival()),
                 trends=line.at(arrival),
             ).but()
@@ -222,7 +225,11 @@ class Live:
             for model_id, view in self.views.items():
                 if (cold := view.cold.amended(catalogue)) is not view.cold:
                     self._change(model_id, cold=cold)
-                self._overwhelmed = cold.likeness.attributes_digest != catalogue.attributes_digest
+                self._overwhelmed = cold.rough or cold.likeness.attributes_digest != catalogue.attributes_digest
+
+    def _up_to_date(self, fresh: ColdItems, catalogue: Catalogue) -> ColdItems:
+        """What was taken in a little at a time must not be dropped for being too much at once."""
+        return fresh.amended(catalogue, max((len(view.likeness.amendments) for view in self.views.values()), default=0))
 
     def _renew_cold_items(self) -> None:
         """Bring each view to the newest descriptions. Edits are taken in meanwhile."""
@@ -232,7 +239,7 @@ class Live:
             if undone or view.likeness.whole.digest != whole.digest:
                 cold = self._renewal.cold_items(view.model, view.folder, catalogue)
                 with self._amending:
-                    self._change(model_id, cold=cold.amended(self._catalogue))
+                    self._change(model_id, cold=self._up_to_date(cold, self._catalogue))
 
     def _renew_at_leisure(self, stop: Event) -> None:
         if self._renewal.descriptions.digest != self._catalogue.attributes_digest:

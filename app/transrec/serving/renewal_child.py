@@ -7,13 +7,16 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
+from threading import Thread
 
+from transrec.core.errors import TransrecError
 from transrec.core.settings import Settings
 from transrec.serving.catalogue import Catalogue
 from transrec.serving.model_files import ModelFiles
 from transrec.serving.shelf import Shelf
-from transrec.store.store import Store
+from transrec.store.database import Database
+from transrec.store.items import Items
 
 
 def run_child(settings: Settings, folders: Sequence[str], when_idle: bool, give_up: Callable[[], bool]) -> str | None:
@@ -26,8 +29,8 @@ def run_child(settings: Settings, folders: Sequence[str], when_idle: bool, give_
             with suppress(OSError, AttributeError):  # Linux alone has the second. Niceness still delays a request.
                 os.setpriority(os.PRIO_PROCESS, child.pid, 19)
                 os.sched_setscheduler(child.pid, os.SCHED_IDLE, os.sched_param(0))
-        with child.stdin:
-            pickle.dump((settings, folders), child.stdin)
+        pickle.dump((settings, folders), child.stdin)
+        child.stdin.flush()
         while child.poll() is None:
             if give_up():
                 child.kill()
@@ -38,16 +41,23 @@ def run_child(settings: Settings, folders: Sequence[str], when_idle: bool, give_
         return child.stdout.read().decode()
 
 
+def _die_with_worker() -> None:
+    os.read(sys.stdin.fileno(), 1)  # returns when the worker's end of the pipe closes
+    os._exit(1)
+
+
 def main() -> None:
     gc.disable()
     settings, folders = pickle.load(sys.stdin.buffer)
-    with Store.open(settings) as store:
-        catalogue = Catalogue().updated(*store.items.changed(0))
+    Thread(target=_die_with_worker, daemon=True).start()
+    with closing(Database(settings)) as database:  # not the store, which a newer release on disk would migrate
+        catalogue = Catalogue().updated(*Items(database).changed(0))
     shelf, files = Shelf(settings.home), ModelFiles(settings)
     descriptions = shelf.descriptions(catalogue)
     del catalogue
     for folder in folders:
-        shelf.neighbours(files.load(folder), folder, descriptions)
+        with suppress(TransrecError):  # a worker may still have a model whose files are gone
+            shelf.neighbours(files.load(folder), folder, descriptions)
     print(descriptions.digest.hex(), time.process_time())
 
 
