@@ -7,6 +7,7 @@ It runs on SQLite, or on the empty database that TRANSREC_DATABASE_URL names.
 """
 
 import argparse
+import shutil
 import subprocess
 import sys
 import time
@@ -28,6 +29,8 @@ from tests.servers import TRANSREC, Service, environment, wait_for
 from transrec.core.reports import Verdict
 from transrec.core.settings import Settings
 from transrec.serving.model_files import ModelFiles
+from transrec.serving.renewal_child import run_child
+from transrec.serving.shelf import Shelf
 from transrec.store.models import add_model
 from transrec.store.store import Store
 from transrec.synthetic import generate_shop
@@ -62,6 +65,26 @@ def read_into_page_cache(store: Store) -> None:
     """Where it would be on a server that has been up for a while. Closing it here would drop SQLite's locks."""
     if store.database.embedded:
         subprocess.run(["cat", store.database.driver.path], stdout=subprocess.DEVNULL, check=True)
+
+
+def start_up(settings: Settings) -> str:
+    began = time.perf_counter()
+    with Service(settings):
+        return f"{time.perf_counter() - began:.1f} s"
+
+
+def renewal(settings: Settings, model_folder: str) -> str:
+    shutil.rmtree(Shelf(settings.home).folder, ignore_errors=True)
+    began, memory = time.perf_counter(), [0]
+
+    def watch() -> bool:
+        with suppress(psutil.Error):
+            memory.extend(child.memory_info().rss for child in psutil.Process().children())
+        return False
+
+    run_child(settings, [model_folder], False, watch)
+    disk = sum(path.stat().st_size for path in Shelf(settings.home).folder.rglob("*"))
+    return f"{time.perf_counter() - began:.0f} s, peak {max(memory) / 2**20:,.0f} MB, {disk / 2**20:,.0f} MB on disk"
 
 
 def memory_after_edits(service: Service) -> str:
@@ -183,15 +206,16 @@ def main() -> None:
             lists = [
                 f"/users/u{user}/recommendations" for user in np.random.default_rng(0).permutation(size.users)[:100_000]
             ]
+            row("Comparing all items anew", renewal(settings, live.folder))
+            shutil.rmtree(Shelf(settings.home).folder)
+            row("Start-up, and again with no edit since", f"{start_up(settings)}, {start_up(settings)}")
             with Service(settings, "--workers", 2) as service:
                 read_into_page_cache(store)
                 put_load(service, lists[::-1], size.seconds)
                 row("Memory, two workers", f"{megabytes(processes(service)):,.0f} MB")
                 steady("two workers", service, settings, cycle(lists), size)
                 row("Memory after those edits, two workers", memory_after_edits(service))
-            began = time.perf_counter()
             with Service(settings) as service:
-                row("Start-up", f"{time.perf_counter() - began:.1f} s")
                 read_into_page_cache(store)
                 load = put_load(service, lists[::-1], size.seconds)
                 row("Lists, as fast as it goes", f"{load.rate:,.0f} a second, {load.cpu_us:.0f} µs of CPU each")
