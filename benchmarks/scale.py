@@ -14,6 +14,7 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from datetime import UTC, datetime
 from itertools import cycle
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -35,7 +36,7 @@ from transrec.store.models import add_model
 from transrec.store.store import Store
 from transrec.synthetic import generate_shop
 
-LONG_HISTORY = 100_000
+LONG_HISTORY, MOST_USERS = 100_000, 200_000
 SECONDS_BETWEEN_SWAPS = 15
 RATE, LISTS_AN_EVENT, LISTS_AN_ITEM = 500, 25, 2_500
 
@@ -94,21 +95,33 @@ def memory_after_edits(service: Service) -> str:
     return f"{megabytes(processes(service)):,.0f} MB"
 
 
+def list_paths(store: Store, users: int) -> list[str]:
+    """Every other one is asked a minute after the user's last event. A user in a session costs an index more."""
+    user_ids = [f"u{user}" for user in np.random.default_rng(0).permutation(users)[:MOST_USERS]]
+    queries = {}
+    for user_id, user in store.histories.read(user_ids[::2]).items():
+        if len(user.history):
+            queries[user_id] = f"?at={datetime.fromtimestamp(user.history.times[-1] + 60, UTC):%Y-%m-%dT%H:%M:%S}"
+    return [f"/users/{user_id}/recommendations{queries.get(user_id, '')}" for user_id in user_ids]
+
+
 def steady(what: str, service: Service, settings: Settings, lists: Iterator[str], size: argparse.Namespace) -> None:
     """For users who were not asked before, so no cache answers. Each row adds to what the service does besides."""
-    random, count = np.random.default_rng(1), RATE * size.steady
+    random = np.random.default_rng(1)
     for besides, events, items in (("alone", 0, 0), ("with events", 1, 0), ("with events and new items", 1, 1)):
-        calls = list[Call]()
-        for turn in range(count):
+        calls, seconds = list[Call](), max(size.steady, items * size.editing)
+        for turn in range(RATE * seconds):
             calls.append(next(lists))
             if events and turn % LISTS_AN_EVENT == 0:
                 user, item = random.integers((size.users, size.items))
                 calls.append(("/events", {"user_id": f"u{user}", "item_id": f"i{item}"}))
             if items and turn % LISTS_AN_ITEM == 0:
                 calls.append(("/items", [new_item()]))
-        took = steady_load(service, settings, calls, len(calls) / size.steady)
-        median, p99, worst = np.quantile(took[[isinstance(call, str) for call in calls]], [0.5, 0.99, 1])
-        row(f"{RATE} lists a second {besides}, {what}", f"median {median:.1f} ms, p99 {p99:.1f}, worst {worst:.0f}")
+        took = steady_load(service, settings, calls, len(calls) / seconds)[[isinstance(call, str) for call in calls]]
+        for span in dict.fromkeys((size.steady, seconds)):
+            median, p99, worst = np.quantile(took[: RATE * span], [0.5, 0.99, 1])
+            figures = f"median {median:.1f} ms, p99 {p99:.1f}, worst {worst:.0f}"
+            row(f"{RATE} lists a second {besides}, {what}, {span} s", figures)
 
 
 def new_item() -> dict[str, object]:
@@ -178,7 +191,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     for name, default in (("events", 2_000_000), ("users", 50_000), ("items", 20_000), ("seconds", 10), ("soak", 60)):
         parser.add_argument(f"--{name}", type=int, default=default)
-    parser.add_argument("--steady", type=int, default=40, help="the seconds of each run at a steady rate")
+    parser.add_argument("--steady", type=int, default=30, help="the seconds of each run at a steady rate")
+    parser.add_argument("--editing", type=int, default=0, help="the seconds that the run with new items goes on for")
     parser.add_argument("--minutes", type=float, default=3, help="the training budget")
     parser.add_argument("--algorithm", default="hybrid")
     parser.add_argument("--home", type=Path, help="keep the store and the model here, and use them if they exist")
@@ -203,9 +217,7 @@ def main() -> None:
                 if index
                 else "none",
             )
-            lists = [
-                f"/users/u{user}/recommendations" for user in np.random.default_rng(0).permutation(size.users)[:100_000]
-            ]
+            lists = list_paths(store, size.users)
             row("Comparing all items anew", renewal(settings, live.folder))
             shutil.rmtree(Shelf(settings.home).folder)
             row("Start-up, and again with no edit since", f"{start_up(settings)}, {start_up(settings)}")

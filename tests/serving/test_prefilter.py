@@ -1,3 +1,4 @@
+import faiss
 import numpy as np
 import pytest
 
@@ -65,6 +66,22 @@ def test_an_inverted_file_brings_fewer_items_where_suggestions_need_the_depth(mo
     assert {len(rows) for rows in found} == {index.nearest}
     assert np.mean([np.isin(top[2:], rows) for top, rows in zip(trial.best, found, strict=True)]) >= 0.98
     assert len(Prefilter(index).nearest(probes[0], narrow, NO_ROWS, 300, suggested=True)) == 300
+
+
+def test_a_search_skips_the_bulk_of_items_that_never_rank(monkeypatch):
+    monkeypatch.setattr(indexing, "SCANNED_UP_TO", 4000)
+    monkeypatch.setattr(indexing, "_A_FLOAT", 100)
+    random = np.random.default_rng(0)
+    lengths = np.where(random.random((20_000, 1)) < 0.1, 1, 0.3)
+    vectors, probes = (
+        (lengths * random.normal(size=(20_000, 16))).astype("f4"),
+        random.normal(0, 30, (50, 16)).astype("f4"),
+    )
+    index = faiss.deserialize_index(build_index(trial_of(vectors, probes, nearest_rows)).data)
+    cells = faiss.extract_index_ivf(index)
+    probed = cells.quantizer.search(index.chain.at(0).apply(probes), cells.nprobe)[1]
+    sizes = np.array([cells.invlists.list_size(cell) for cell in range(cells.nlist)])
+    assert sizes[probed].sum(axis=1).mean() < 0.2 * len(vectors)
 
 
 def test_no_index_is_kept_where_nearness_misses_the_best():

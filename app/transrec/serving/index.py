@@ -16,7 +16,7 @@ DEPTHS = (20, 30, 50, 70, 100, 150, 200, 300, 500, 1000)
 SMALLEST_INDEXED = 500
 """Below this many items it is as quick to score them all."""
 _FEWEST_TRAINED = 100
-_FEWEST_REQUESTS, _MOST_REQUESTS, _SCORES = 100, 400, 100_000_000
+_FEWEST_REQUESTS, _MOST_REQUESTS, _SCORES = 200, 400, 100_000_000
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,5 +1,8 @@
 """Choosing a model's index: the cheapest that keeps the best items of a trial."""
 
+# FAISS's type stubs lack the forms that its Python wrappers add.
+# mypy: disable-error-code="attr-defined, union-attr"
+
 from collections.abc import Iterator
 from dataclasses import replace
 from math import inf
@@ -14,13 +17,14 @@ from transrec.serving.index import DEPTHS, Index, Trial
 FLAT_UP_TO = 2_000
 SCANNED_UP_TO = 50_000
 _WIDTHS = (32, 64)
-_SHARES_PROBED = (64, 32, 16, 8, 4, 2, 1)
+_FEWEST_PROBED, _MORE_PROBED = 8, 1.5
 _NEAR_EACH_PROBE = 100
+_SAMPLED_A_CELL, _OUTWARD_BIAS = 40, 8
 _SPARED = 0.001
 """The share of the best items that an inverted file may give up in order to bring fewer candidates."""
 
 # Rough nanoseconds. They are set and not timed, so that the same model always gets the same index.
-_A_CODE, _A_FLOAT, _A_CANDIDATE = 0.025, 0.1, 600
+_A_CODE, _A_FLOAT, _A_CANDIDATE, _A_CELL = 0.025, 0.1, 600, 600
 
 
 def build_index(trial: Trial) -> Index | None:
@@ -28,24 +32,41 @@ def build_index(trial: Trial) -> Index | None:
     # A margin over the 99% that is promised, and over 98% for a catalogue too large to scan, as a trial is a sample.
     needed = 0.995 if len(trial.vectors) <= SCANNED_UP_TO else 0.985
     chosen, least, sample = None, inf, _training_sample(trial)
-    for recipe, whole_scan in _recipes(*trial.vectors.shape):
-        shares = _SHARES_PROBED if "IVF" in recipe else (1,)
-        if whole_scan / shares[0] + _A_CANDIDATE * DEPTHS[0] >= least:
+    for recipe, an_item in _recipes(*trial.vectors.shape):
+        if "IVF" not in recipe and an_item * len(trial.vectors) + _A_CANDIDATE * DEPTHS[0] >= least:
             continue
         index = _filled(recipe, trial, sample)
-        for share in shares:
-            if cells := faiss.try_extract_index_ivf(index):
-                cells.nprobe = max(1, cells.nlist // share)
+        for scan in _ever_wider(index, trial, an_item):
+            if scan + _A_CANDIDATE * DEPTHS[0] >= least:
+                break
             places = _places(index, trial)
             found_at = np.minimum(places, trial.suggested_at)
             depth = next((depth for depth in DEPTHS if np.mean(found_at <= depth) >= needed), None)
-            if depth and (cost := whole_scan / share + _A_CANDIDATE * depth) < least:
+            if depth and (cost := scan + _A_CANDIDATE * depth) < least:
                 recall = float(np.mean(found_at <= depth))
                 chosen = Index(faiss.serialize_index(index), recipe, depth, recall)
-                if cells:
+                if "IVF" in recipe:
                     chosen = _trimmed(chosen, places, trial, max(needed, recall - _SPARED))
                 least = cost
     return chosen
+
+
+def _ever_wider(index: faiss.Index, trial: Trial, an_item: float) -> Iterator[float]:
+    """Has the index probe more cells each time, and gives the cost of a search.
+
+    Cells differ a hundredfold in size, and one kind of request may meet all the large ones. So the cost is that of the
+    dearest tenth of the trial.
+    """
+    cells = faiss.try_extract_index_ivf(index)
+    if cells is None:
+        yield an_item * index.ntotal
+        return
+    sizes = np.array([cells.invlists.list_size(cell) for cell in range(cells.nlist)])
+    order = cells.quantizer.search(index.chain.at(0).apply(trial.probes), cells.nlist)[1]
+    costs, probed = np.quantile((_A_CELL + an_item * sizes[order]).cumsum(axis=1), 0.9, axis=0), _FEWEST_PROBED
+    while cells.nprobe < cells.nlist:
+        cells.nprobe, probed = min(probed, cells.nlist), int(probed * _MORE_PROBED)
+        yield float(costs[cells.nprobe - 1])
 
 
 def _trimmed(index: Index, places: Floats, trial: Trial, needed: float) -> Index:
@@ -72,22 +93,29 @@ def _filled(recipe: str, trial: Trial, sample: Floats) -> faiss.Index:
 
 
 def _recipes(count: int, width: int) -> Iterator[tuple[str, float]]:
-    """FAISS factory strings, each with the cost of going through all of its items."""
-    cells = f"IVF{int(count**0.5)}," if count > SCANNED_UP_TO else ""
+    """FAISS factory strings, each with the cost of going through one item."""
+    cells = f"IVF{_cell_count(count)}," if count > SCANNED_UP_TO else ""
     if count > FLAT_UP_TO:
         for kept in dict.fromkeys(min(kept, width) for kept in (*_WIDTHS, width)):
-            yield f"PCAR{kept},{cells}PQ{kept}x4fs", count * kept * _A_CODE
-    yield "Flat", count * width * _A_FLOAT
+            yield f"PCAR{kept},{cells}PQ{kept}x4fs", kept * _A_CODE
+    yield "Flat", width * _A_FLOAT
+
+
+def _cell_count(items: int) -> int:
+    return int(3 * items**0.5)
 
 
 def _training_sample(trial: Trial) -> Floats:
-    """Half at random, and half from near real probes. The items that rank are outliers, and would get poor codes."""
+    """The items that rank are outliers. In a plain sample they would get poor codes, and lie in large cells."""
     vectors, random = trial.vectors, np.random.default_rng(0)
+    if len(vectors) > SCANNED_UP_TO:
+        outwards = (np.vecdot(vectors, vectors) - 2 * (vectors @ vectors.mean(axis=0))).argsort()
+        places = random.power(_OUTWARD_BIAS, _SAMPLED_A_CELL * _cell_count(len(vectors))) * (len(vectors) - 1)
+        return vectors[outwards[places.astype(int)]]
     exact = exact_index(vectors.shape[1])
     exact.add(vectors)
     near = np.unique(exact.search(trial.practice_probes, _NEAR_EACH_PROBE)[1])
-    half = max(1_000, 20 * int(len(vectors) ** 0.5)) if len(vectors) > SCANNED_UP_TO else 1_000
-    return vectors[np.concatenate([random.choice(near, half), random.integers(len(vectors), size=half)])]
+    return vectors[np.concatenate([random.choice(near, 1_000), random.integers(len(vectors), size=1_000)])]
 
 
 def _places(index: faiss.Index, trial: Trial) -> Floats:
