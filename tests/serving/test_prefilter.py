@@ -2,11 +2,13 @@ import faiss
 import numpy as np
 import pytest
 
+from transrec.core.history import GAP_STEPS
 from transrec.serving import indexing
 from transrec.serving.index import TOP, Trial
 from transrec.serving.indexing import build_index
 from transrec.serving.model_files import ModelFiles
 from transrec.serving.prefilter import Prefilter
+from transrec.serving.scorers.blend import BlendScorer
 from transrec.serving.selection import NO_ROWS, Scope, best
 
 
@@ -22,6 +24,13 @@ def test_lists_hold_99_percent_of_the_exact_top_10(site, monkeypatch):
     monkeypatch.setattr(Prefilter, "pays", lambda *_: False)
     exact = [site.list(user, exclude="the cache") for user in users]
     assert np.mean([len(set(a) & set(b)) for a, b in zip(listed, exact, strict=True)]) >= 9.9
+
+
+def test_a_trial_has_requests_after_pauses_of_every_length(home, store, monkeypatch):
+    model, steps, encode = ModelFiles(store.settings).load(store.models.live().folder), set(), BlendScorer.encode
+    monkeypatch.setattr(BlendScorer, "encode", lambda self, profile: steps.add(profile.away) or encode(self, profile))
+    Trial.of(model.scorer, store.events.interactions(), model.trends)
+    assert steps == set(range(GAP_STEPS))
 
 
 def nearest_rows(vectors, probe):

@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from transrec.core.arrays import Floats, Rows
+from transrec.core.history import GAP_EDGES
 from transrec.core.interactions import Interactions
 from transrec.core.profile import Profile
 from transrec.core.trends import Trends
@@ -16,6 +17,8 @@ DEPTHS = (20, 30, 50, 70, 100, 150, 200, 300, 500, 1000)
 SMALLEST_INDEXED = 500
 """Below this many items it is as quick to score them all."""
 _FEWEST_TRAINED = 100
+_PAUSES = [0, *(1.5 * GAP_EDGES)]
+"""One of each step, as each moves the probe and the blend's weights in its own way."""
 _FEWEST_REQUESTS, _MOST_REQUESTS, _SCORES = 200, 400, 100_000_000
 
 
@@ -51,7 +54,7 @@ class Trial:
 
         def request(user: int) -> Any:
             history = log.history(user)
-            away = history.away(history.times[-1] + random.choice([0, np.inf]))
+            away = history.away(history.times[-1] + random.choice(_PAUSES))
             return scorer.encode(Profile(history, trends, away, row=user))
 
         practice = [scorer.probe(request(user)) for user in random.choice(active, _MOST_REQUESTS).tolist()]
