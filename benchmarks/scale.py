@@ -2,8 +2,6 @@
 
 python -m benchmarks.scale --events 20000000 --users 500000 --items 200000 --minutes 30 --soak 600
 python -m benchmarks.scale --events 5000000 --users 200000 --items 1000000 --minutes 10 --soak 0
-
-It runs on SQLite, or on the empty database that TRANSREC_DATABASE_URL names.
 """
 
 import argparse
