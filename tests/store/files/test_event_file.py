@@ -71,6 +71,10 @@ SAME = {
     "digits": with_times("19970325103000", "19970402000000"),
     "digits to the minute": with_times("199703251030", "199704020000"),
     "date and time apart": apart("1997-03-25,10:30:00", "1997-04-02,00:00:00"),
+    "time apart, with dots": apart("25.03.1997,10.30", "02.04.1997,0.00.00"),
+    "time apart, with an h": apart("1997-03-25,10h30", "1997-04-02,NA"),
+    "time apart, as four digits": apart("19970325,1030", "19970402,0000"),
+    "time apart, as six digits": apart("1997-03-25,103000", "1997-04-02,000000"),
     "digits and time apart": apart("19970325,10:30", "19970402,"),
     "epoch days and time apart": apart("859248000,12:30:00 +0200", "859939200,12:00 AM"),
     "epoch with its time again": apart("859285800,11:30", "859939200,"),
@@ -190,6 +194,19 @@ def test_no_time_is_read_by_the_form_of_a_row_above_it(load, store):
     rows = [clock for pair in permutations(clocks, 2) for clock in pair]
     load("user,item,date\n" + "".join(f"u{row:02},a,25/03/1997{clock}\n" for row, clock in enumerate(rows)))
     assert [str(time.time()) for (time,) in stored(store, "timestamp")] == [clocks[clock] for clock in rows]
+
+
+@pytest.mark.parametrize("first", ["", "NA"])
+def test_a_time_column_is_used_though_it_starts_with_a_gap(load, store, first):
+    load(f"user,item,date,time\nu,a,1997-04-02,{first}\nu,a,1997-03-25,10:30\n")
+    assert stored(store, "timestamp") == [(FIRST,), (SECOND,)]
+
+
+@pytest.mark.parametrize("spent", [("10.30", "7.85"), ("1030", "95"), ("1030", "103000")])
+def test_a_time_column_of_durations_is_not_used(load, store, spent):
+    report = load(apart(f"1997-03-25,{spent[0]}", f"1997-04-02,{spent[1]}"))
+    assert "Not used: Time" in report.notes
+    assert stored(store, "timestamp") == [(FIRST.replace(hour=0, minute=0),), (SECOND,)]
 
 
 def test_a_spreadsheets_day_is_joined_to_its_time_of_day(load, store):

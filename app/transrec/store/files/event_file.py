@@ -1,6 +1,5 @@
 """A file of events: checked as a whole, then handed over in batches."""
 
-import re
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -24,7 +23,7 @@ from transrec.store.files.options import Options, Progress
 from transrec.store.files.report import FileReport
 from transrec.store.files.source import Source
 from transrec.store.files.stage import Reading, Stage, literal, missing, one_ahead, staged
-from transrec.store.files.times import read_times
+from transrec.store.files.times import are_times_of_day, read_times
 from transrec.store.sql import sorted_json
 from transrec.store.tables import UNTIMED
 
@@ -103,8 +102,8 @@ def _columns(source: Source, wanted: Wanted, options: Options) -> dict[str, int]
     if "timestamp" in columns and (date := spelling(source.header[columns["timestamp"]])).endswith("date"):
         places = (position(source.header, name) for name in (date.removesuffix("date") + "time", "time"))
         if (place := next((place for place in places if place is not None), None)) is not None:
-            first = next(source.batches({"time": place}), pa.table({"time": []}))["time"].drop_null()[:1].to_pylist()
-            if first and re.search(r"\d:\d\d", first[0]):
+            first = next(source.batches({"time": place}), pa.table({"time": []}))["time"]
+            if are_times_of_day(first.to_pylist()):
                 columns["timestamp_part"] = place
     return columns
 

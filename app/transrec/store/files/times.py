@@ -1,5 +1,7 @@
 """Reading a column of times. The whole column has one form, apart from ISO 8601, which is always understood."""
 
+import re
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
 import duckdb
@@ -7,6 +9,7 @@ import pyarrow as pa
 
 from transrec.core.errors import InvalidInput
 from transrec.core.events import EARLIEST, MAX_AHEAD
+from transrec.store.files.cells import MISSING
 from transrec.store.files.source import ROW
 from transrec.store.files.stage import Reading, Stage, literal, missing
 
@@ -25,11 +28,22 @@ _DIGITS = {"%Y%m%d": 1, "%Y%m%d%H": 1e2, "%Y%m%d%H%M": 1e4, "%Y%m%d%H%M%S": 1e6}
 _UNCLEAR_DIGITS = {"%y%m%d": 6, "%d%m%y": 6, "%m%d%y": 6, "%d%m%Y": 8, "%m%d%Y": 8}
 _CLOCKS = ["%H:%M", "%H:%M:%S", "%H:%M:%S.%f", "%I:%M %p", "%I:%M:%S %p", "%H:%M:%S GMT", "%H:%M:%S UTC"]
 _ZONED_CLOCKS = ["%H:%M:%S %z"]
+_HOUR, _SIXTY = r"([01]\d|2[0-3])", r"[0-5]\d"
+_WITHOUT_COLONS = [rf"(\d|{_HOUR})[.h]{_SIXTY}(\.{_SIXTY})?", _HOUR + _SIXTY, _HOUR + 2 * _SIXTY]
 _ISO_DATE = r"\d{4}[-/]\d\d?[-/]\d\d?"
 _ISO_UTC = rf"{_ISO_DATE}([ T]\d\d?:[\d:.]+Z?)?"
 _ISO_ZONED = rf"{_ISO_DATE}[ T]\d\d?:[\d:.]+( ?[+-][\d:]+| UTC| GMT)"
 _ISO = literal(f"{_ISO_UTC}|{_ISO_ZONED}")
 _HOW = "Correct it, or give the form with --date-format, such as '%d/%m/%Y %H:%M', day-first, month-first or seconds"
+
+
+def are_times_of_day(cells: Sequence[str | None]) -> bool:
+    """A column named `time` may hold durations, so without colons every cell must fit one form."""
+    given = [cell for cell in cells if cell and cell.lower() not in MISSING]
+    return bool(given) and (
+        bool(re.search(r"\d:\d\d", given[0]))
+        or any(all(re.fullmatch(form, cell) for cell in given) for form in _WITHOUT_COLONS)
+    )
 
 
 def read_times(stage: Stage, name: str, clock: str | None, date_format: str | None) -> Reading:
@@ -40,6 +54,7 @@ def read_times(stage: Stage, name: str, clock: str | None, date_format: str | No
     else:
         if clock:  # A spreadsheet gives a bare date a midnight, and a bare time a day.
             stage.change(name, f"{name}::VARCHAR")
+            stage.change(clock, _with_colons(clock))
             day = rf"regexp_replace({name}, '[ T]\d\d?:.*', '')"
             text = f"if({missing(clock)}, {name}, {day} || ' ' || {_time_of_day(clock)})"
         if numbers := _parse_numbers(stage, name, date_format):
@@ -54,6 +69,11 @@ def read_times(stage: Stage, name: str, clock: str | None, date_format: str | No
     faults[f"parsed_{name} > '{latest}'"] = "{} is more than a day in the future. Correct it, or check --date-format"
     faults[f"parsed_{name} < '{EARLIEST:%Y-%m-%d}'"] = f"{{}} is before {EARLIEST.year}. Correct it, or leave it empty"
     return Reading(value, faults, note)
+
+
+def _with_colons(clock: str) -> str:
+    changed = rf"rtrim(regexp_replace({clock}, '^(\d\d?)[.h]?(\d\d)\.?(\d\d)?$', '\1:\2:\3'), ':')"
+    return f"if(contains({clock}, ':'), {clock}, {changed})"
 
 
 def _time_of_day(clock: str) -> str:
