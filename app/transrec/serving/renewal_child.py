@@ -8,9 +8,9 @@ import sys
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
-from threading import Thread
 
 from transrec.core.errors import TransrecError
+from transrec.core.orders import take_orders
 from transrec.core.settings import Settings
 from transrec.serving.catalogue import Catalogue
 from transrec.serving.model_files import ModelFiles
@@ -41,15 +41,9 @@ def run_child(settings: Settings, folders: Sequence[str], when_idle: bool, give_
         return child.stdout.read().decode()
 
 
-def _die_with_worker() -> None:
-    os.read(sys.stdin.fileno(), 1)  # returns when the worker's end of the pipe closes
-    os._exit(1)
-
-
 def main() -> None:
     gc.disable()
-    settings, folders = pickle.load(sys.stdin.buffer)
-    Thread(target=_die_with_worker, daemon=True).start()
+    settings, folders = take_orders()
     with closing(Database(settings)) as database:  # not the store, which a newer release on disk would migrate
         catalogue = Catalogue().updated(*Items(database).changed(0))
     shelf, files = Shelf(settings.home), ModelFiles(settings)
