@@ -55,7 +55,7 @@ def time_steps():
     print("| Synthetic items | Step of 2,048 examples, ms |\n| --- | --- |")
     for items in (10_000, 100_000, 1_000_000):
         log = generate_shop(users=20_000, items=items, events=1_000_000).interactions()
-        step = Fitting(log, replace(Plan.of(log, "cpu"), rows=8, width=64), "cpu", 0).step(Acceleration())
+        step = Fitting(log, Plan.of(log, "cpu", rows=8, width=64), "cpu", 0).step(Acceleration())
         step(0.001, with_memory=False)
         started = time.perf_counter()
         for _ in range(STEPS):

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import pytest
 import torch
@@ -19,10 +20,10 @@ from transrec_trainer.neural.transrec.vocabulary import Vocabulary
 CPU = torch.device("cpu")
 
 
-def problem(rows=2, slots=8):
+def problem(rows=2, slots=8, negatives=20):
     torch.manual_seed(0)
     log = generate_shop(users=20, items=90, events=400).interactions()
-    examples, sampler = Examples(log, Vocabulary.of(log), CPU), Sampler(log.matrix.sum(axis=0), 20, True, CPU)
+    examples, sampler = Examples(log, Vocabulary.of(log), CPU), Sampler(log.matrix.sum(axis=0), negatives, True, CPU)
     examples.shuffle()
     batch = examples.batch(torch.arange(rows))
     candidates = sampler.candidates(batch)
@@ -113,5 +114,34 @@ def test_the_triton_kernels_equal_the_plain_code():
     assert result.returncode == 0, result.stderr.decode()
 
 
+def compile_triton_kernels(capability):
+    """Through their own launchers, at the sizes of a default run, for a card that need not be here."""
+    from triton.backends.compiler import GPUTarget
+    from triton.runtime import JITFunction, driver
+
+    from transrec_trainer.neural.transrec.gpu_loss import gpu_loss
+    from transrec_trainer.neural.transrec.scan_triton import scan_rows
+
+    target, run, kernels = GPUTarget("cuda", capability, 32), JITFunction.run, []
+    driver.set_active(Mock(get_current_target=lambda: target))
+    JITFunction.run = lambda *given, **named: kernels.append(run(*given, **named | {"warmup": True}))
+    with torch.autocast("cpu", torch.bfloat16):
+        loss_and_gradients(gpu_loss, *problem(negatives=512), with_memory=True)
+    for reverse in (False, True):
+        scan_rows(*torch.empty(2, 1, ROW_LENGTH, 384), reverse)
+    assert len(kernels) == 6
+    assert all(kernel.asm["cubin"] and kernel.metadata.shared <= 48 * 1024 for kernel in kernels)
+
+
+def test_the_triton_kernels_compile_for_an_h100(tmp_path):
+    pytest.importorskip("triton", reason="Triton is built for Linux only")
+    environment = os.environ | {"TRITON_INTERPRET": "0", "TRITON_CACHE_DIR": str(tmp_path)}
+    result = subprocess.run([sys.executable, __file__, "90"], env=environment, capture_output=True)
+    assert result.returncode == 0, result.stderr.decode()
+
+
 if __name__ == "__main__":
-    check_triton_kernels(sys.argv[1])
+    if sys.argv[1].isdigit():
+        compile_triton_kernels(int(sys.argv[1]))
+    else:
+        check_triton_kernels(sys.argv[1])

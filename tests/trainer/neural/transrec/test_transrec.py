@@ -1,5 +1,7 @@
 import time
+import weakref
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -23,6 +25,7 @@ from transrec_trainer.neural.transrec.candidates import Sampler
 from transrec_trainer.neural.transrec.examples import Examples
 from transrec_trainer.neural.transrec.fitting import Fitting
 from transrec_trainer.neural.transrec.item_table import FORGETTING, ItemTable
+from transrec_trainer.neural.transrec.loss import plain_loss
 from transrec_trainer.neural.transrec.plan import Plan
 from transrec_trainer.neural.transrec.step import Acceleration
 from transrec_trainer.neural.transrec.vocabulary import Vocabulary
@@ -45,7 +48,7 @@ def test_served_scores_equal_those_of_torch(timed, sums):
     shop = generate_shop(users=40, items=60, events=1500).interactions()
     times = shop.times if timed else np.full(len(shop), np.nan)
     log = replace(shop, times=times, contexts=shop.users % 2, context_sets=[{}, {"device": "phone"}])
-    fitting = Fitting(log, replace(Plan.of(log, "cpu"), epochs=3, sums=sums, **SMALL), "cpu", seed=0)
+    fitting = Fitting(log, Plan.of(log, "cpu", epochs=3, sums=sums, **SMALL), "cpu", seed=0)
     scorer, network = fitting.run(1, np.inf, lambda done, loss: None), fitting.network.eval()
 
     examples = Examples(log, Vocabulary.of(log), CPU)
@@ -114,7 +117,10 @@ def test_a_warm_start_keeps_what_its_parent_knew_and_learns_new_items():
     assert rank(warm, holdout, for_new_items).mean("hr") > 0.7
 
 
-def test_a_deadline_shortens_the_schedule_and_still_ends_it(monkeypatch):
+@pytest.mark.parametrize("compiling", [0, 150])
+def test_a_deadline_shortens_the_schedule_and_still_ends_it(monkeypatch, compiling):
+    """A step takes a second, and the first of each kind compiles."""
+
     class Slow:
         steps_an_epoch = 1000
 
@@ -125,13 +131,46 @@ def test_a_deadline_shortens_the_schedule_and_still_ends_it(monkeypatch):
             return 1.0
 
     steps = []
-    monkeypatch.setattr(time, "monotonic", lambda: float(len(steps)))
-    schedule.run_steps(Slow(), 10, 1.0, 0.2, 600.0, lambda done, loss: None)
+    monkeypatch.setattr(time, "monotonic", lambda: float(len(steps) + compiling * len({kind for _, kind in steps})))
+    schedule.run_steps(Slow(), 10, 1.0, 0.2, 600.0 + 2 * compiling, lambda done, loss: None)
     rates, with_memory = np.transpose(steps)
     assert 550 <= len(steps) <= 600
     assert rates.max() > 0.9
     assert rates[-1] < 0.01
     assert 0.15 < with_memory.mean() < 0.25
+
+
+@pytest.mark.parametrize(
+    ("given", "compiles"),
+    [({}, False), ({"epochs": 1e6}, True), ({"epochs": 1e6, "minutes": 2}, False), ({"compile": True}, True)],
+)
+def test_a_gpu_compiles_only_where_the_run_is_long_enough_to_gain(given, compiles):
+    assert Plan.of(chains(), "cuda", **given).compile == compiles
+
+
+def test_a_compiled_step_is_whole_graphs_and_trains_as_the_plain_one(monkeypatch):
+    monkeypatch.setattr(torch, "compile", partial(torch.compile, backend="aot_eager", fullgraph=True))
+    log, trained = chains(), []
+    for acceleration in (Acceleration(), Acceleration(compile=True)):
+        fitting = Fitting(log, Plan.of(log, "cuda", **SMALL | {"dropout": 0}), "cpu", seed=0)
+        fitting.network.loss = plain_loss
+        step = fitting.step(acceleration)
+        for stance in ("default", "fail_on_recompile"):  # on a GPU the second step of a kind is being captured
+            with torch.compiler.set_stance(stance):
+                step(0.01, with_memory=True)
+                step(0.01, with_memory=False)
+        trained.append(fitting.scorer().items)
+    np.testing.assert_allclose(*trained, atol=1e-4)
+
+
+def test_a_step_is_freed_with_its_last_use():
+    """On a GPU it holds the log and the graphs."""
+    log = chains()
+    step = Fitting(log, Plan.of(log, "cpu", **SMALL), "cpu", seed=0).step(Acceleration())
+    step(0.01, with_memory=True)
+    left = weakref.ref(step)
+    del step
+    assert left() is None
 
 
 def test_lazy_updates_equal_dense_ones():
@@ -173,7 +212,7 @@ def test_a_log_with_barely_more_timed_events_than_untimed_is_learned_in_order():
 
 def test_strong_weight_decay_over_a_long_epoch_leaves_the_vectors_finite():
     log = chains(users=800, length=50)
-    fitting = Fitting(log, replace(Plan.of(log, "cpu"), **SMALL | {"rows": 1, "weight_decay": 5}), "cpu", seed=0)
+    fitting = Fitting(log, Plan.of(log, "cpu", **SMALL | {"rows": 1, "weight_decay": 5}), "cpu", seed=0)
     step = fitting.step(Acceleration())
     for _ in range(step.steps_an_epoch):
         step(0.1, with_memory=False)

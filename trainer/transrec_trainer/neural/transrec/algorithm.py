@@ -2,15 +2,17 @@
 
 import math
 import time
-from dataclasses import fields, replace
+from dataclasses import fields
 from functools import partial
 from typing import Annotated, ClassVar
 
+import torch
 from pydantic import Field
 
 from transrec.serving.model import Model
 from transrec.serving.scorers.sequence_translation import SequenceTranslationScorer
 from transrec_trainer.algorithm import Range, Rehearsal, SelfTuning, Training
+from transrec_trainer.budget import minutes_of
 from transrec_trainer.evaluation.holdout import Holdout
 from transrec_trainer.neural.transrec import weights
 from transrec_trainer.neural.transrec.fitting import Fitting, Start
@@ -18,8 +20,6 @@ from transrec_trainer.neural.transrec.plan import Plan
 
 REHEARSAL_SHARE = 0.4
 """Of the epochs and the time. The rest goes on from there with the held-out events."""
-WARM_SHARE = 0.2
-"""The epochs of a warm start, against those of a run from scratch."""
 
 
 class TransRec(SelfTuning):
@@ -68,11 +68,9 @@ class TransRec(SelfTuning):
     def rehearse_until(self, holdout: Holdout, training: Training, deadline: float) -> Rehearsal:
         log, start = holdout.log, _start(holdout, training)
         chosen = self.model_dump(include={field.name for field in fields(Plan)}, exclude_none=True)
-        plan = replace(Plan.of(log, training.device), **chosen)
-        if start and self.epochs is None:
-            plan = replace(plan, epochs=WARM_SHARE * plan.epochs)
-        if start and self.learning_rate is None:
-            plan = replace(plan, learning_rate=plan.learning_rate / 2)
+        plan = Plan.of(log, training.device, start is not None, minutes_of(self), **chosen)
+        if plan.compile:
+            torch.compiler.reset()  # it gives up after eight shapes, which a search for settings soon has
 
         now, report = time.monotonic(), training.progress.report
         trial = Fitting(holdout.train, plan, training.device, self.seed, start).run(

@@ -1,7 +1,7 @@
 """The settings of a fit, worked out from the shape of the log."""
 
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
@@ -12,8 +12,10 @@ LEAST_STEPS = 400
 """A small log gets more epochs, as the optimiser needs this many steps whatever the data."""
 MOST_EXAMPLES = {"cpu": 60e6, "cuda": 600e6}
 """A large log gets fewer epochs: this is about a quarter of an hour on two cores, and a minute on a GPU."""
-WORTH_COMPILING = 100e6
-"""Compiling takes most of a minute, which fewer examples than this do not win back."""
+WARM_SHARE = 0.2
+"""The epochs of a warm start, against those of a run from scratch."""
+EXAMPLES_TO_COMPILE, MINUTES_TO_COMPILE = 100e6, 5
+"""Compiling takes most of a minute, which fewer examples or a shorter budget do not win back."""
 
 
 @dataclass(frozen=True)
@@ -29,10 +31,11 @@ class Plan:
     rows: int
     epochs: float
     memory_share: float
-    compile: bool
+    compile: bool = False
 
     @classmethod
-    def of(cls, log: Interactions, device: str) -> Self:
+    def of(cls, log: Interactions, device: str, warm: bool = False, minutes: float = np.inf, **chosen: Any) -> Self:
+        """`chosen` are the settings that are not left to the log."""
         events, on_gpu = max(1, len(log)), device.startswith("cuda")
         items = max(1, int(np.count_nonzero(np.bincount(log.items))))
         roomy = on_gpu and events > 500_000  # enough data for a larger model, and the means to train it
@@ -42,7 +45,7 @@ class Plan:
         epochs: float = 16 if log.timed else 30 if combines else 12
         epochs = max(epochs, min(60, LEAST_STEPS * rows * ROW_LENGTH / events)) * (2 if roomy else 1)
         epochs = min(epochs, MOST_EXAMPLES["cuda" if on_gpu else "cpu"] / events)
-        return cls(
+        plan = cls(
             width=128 if roomy or (items > 20_000 and events > 10 * items) else 64,
             sums=3 if log.timed else 1,
             hidden=256 if log.timed else 128 if combines else 8,
@@ -51,9 +54,10 @@ class Plan:
             # The fewer events an item has, the sooner its vector learns them by heart.
             dropout=float(np.clip(0.75 - 0.11 * np.log(events / items / (2 if roomy else 1)), 0.05, 0.4)),
             weight_decay=float(np.clip((20_000 if combines else 120_000) / events, 0.01, 1)),
-            learning_rate=0.005,
+            learning_rate=0.0025 if warm else 0.005,
             rows=rows,
-            epochs=epochs,
+            epochs=WARM_SHARE * epochs if warm else epochs,
             memory_share=0.3 if on_gpu else 0.08,
-            compile=epochs * events >= WORTH_COMPILING,
         )
+        pays = chosen.get("epochs", plan.epochs) * events >= EXAMPLES_TO_COMPILE and minutes >= MINUTES_TO_COMPILE
+        return replace(plan, **{"compile": pays} | chosen)

@@ -35,7 +35,7 @@ def _scan(
     step = tl.arange(0, length)[:, None]
     t = length - 1 - step if reverse else step
     channel = tl.program_id(1) * block + tl.arange(0, block)[None, :]
-    place, inside = (tl.program_id(0) * length + t) * channels + channel, channel < channels
+    place, inside = (tl.program_id(0).to(tl.int64) * length + t) * channels + channel, channel < channels
     kept = tl.load(a + (place + channels if reverse else place), mask=inside & (step > 0), other=0.0)
     _, sums = tl.associative_scan((kept, tl.load(b + place, mask=inside, other=0.0)), 0, _chain)
     tl.store(h + place, sums, mask=inside)

@@ -18,18 +18,19 @@ def run_steps(
 ) -> None:
     """r joins the score for the last `memory_share` of the way: a step with it costs several without.
 
-    The deadline is on the monotonic clock. Without one, the clock has no say and the result can be repeated.
+    The deadline is on the monotonic clock. Without one, the clock has no say in the result.
     """
     planned = max(1, round(epochs * step.steps_an_epoch))
     left, done, longest = planned, 0.0, min(MOST_STEPS_A_CHECK, math.ceil(planned / CHECKS))
-    burst, warm = 1, False  # the first step loads kernels, and says nothing of the pace
+    # The first burst has a step of each kind. They compile their kernels, and so say nothing of the pace.
+    burst, warm = 2, False
     while left:
         started, burst = time.monotonic(), min(burst, left)
         for _ in range(burst):
             stride = (1 - done) / left
             middle, done, left = done + stride / 2, done + stride, left - 1
             rate = peak_rate * min(middle / WARM_UP, (1 - middle) / (1 - WARM_UP))
-            step(rate, with_memory=middle > 1 - memory_share or not left)
+            step(rate, with_memory=middle > 1 - memory_share or left in (0, planned - 1))
         if not math.isfinite(loss := step.mean_loss()):
             raise TrainingFailed("Training diverged: the loss is not finite. Lower it with --set learning_rate=0.001.")
         report(done, loss=loss)

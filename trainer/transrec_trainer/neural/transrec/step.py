@@ -1,7 +1,9 @@
 """One step of training, from the stream on the device to updated weights, with nothing read back by the host."""
 
+import gc
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import torch
@@ -42,7 +44,7 @@ class Step:
     ) -> None:
         self._table, self._examples, self._sampler, self._acceleration = table, examples, sampler, acceleration
         device = network.keys.device
-        self._rank, self._ranks = (distributed.get_rank(), distributed.get_world_size()) if ranks.several() else (0, 1)
+        rank, self._ranks = (distributed.get_rank(), distributed.get_world_size()) if ranks.several() else (0, 1)
         rows = -(-rows // self._ranks) * self._ranks
         self.steps_an_epoch = -(-examples.count // (rows * ROW_LENGTH))
         # A batch's rows lie far apart in the stream, so an epoch that is cut short has sampled whole users.
@@ -63,7 +65,9 @@ class Step:
         self._network = fuse(
             DistributedDataParallel(network, find_unused_parameters=True) if ranks.several() else network
         )
-        self._deal, self._update = fuse(self._next_batch), fuse(table.update)
+        # Not a method: the cycle would keep a finished fit's log and graphs on the device.
+        self._deal = partial(fuse(_deal), examples, sampler, table, self._rows, rank, self._ranks)
+        self._update = fuse(table.update)
         self._graphs: dict[bool, torch.cuda.CUDAGraph] = {}
         self._taken = self._summed = 0
         self._shrinkage = 0.0
@@ -92,15 +96,6 @@ class Step:
         self._loss_sum.zero_()
         return loss
 
-    def _next_batch(self) -> tuple[Batch, Candidates, Tensor, Tensor]:
-        """With the items of both side by side, and their vectors."""
-        batch = self._examples.batch(self._rows)
-        candidates, mine = self._sampler.candidates(batch), slice(self._rank, None, self._ranks)
-        batch, candidates = Batch(*[part[mine] for part in batch]), Candidates(*[part[mine] for part in candidates])
-        items = torch.cat([batch.items, candidates.items], dim=1)
-        vectors = self._table.read(items.flatten()).unflatten(0, items.shape)
-        return batch._replace(weights=batch.weights / batch.weights.numel()), candidates, items.flatten(), vectors
-
     def _take(self, with_memory: bool) -> None:
         batch, candidates, items, vectors = self._deal()
         self._rows += 1
@@ -126,7 +121,20 @@ class Step:
         side.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(side):
             self._take(with_memory)
+        gc.collect()  # a dead graph that was collected during the capture would fail it
         with torch.cuda.graph(graph, stream=side):
             self._take(with_memory)
         torch.cuda.current_stream().wait_stream(side)
         self._graphs[with_memory] = graph
+
+
+def _deal(
+    examples: Examples, sampler: Sampler, table: ItemTable, rows: Tensor, rank: int, of_ranks: int
+) -> tuple[Batch, Candidates, Tensor, Tensor]:
+    """One rank's share of a batch and its candidates, with the items of both side by side, and their vectors."""
+    batch = examples.batch(rows)
+    candidates, mine = sampler.candidates(batch), slice(rank, None, of_ranks)
+    batch, candidates = Batch(*[part[mine] for part in batch]), Candidates(*[part[mine] for part in candidates])
+    items = torch.cat([batch.items, candidates.items], dim=1)
+    vectors = table.read(items.flatten()).unflatten(0, items.shape)
+    return batch._replace(weights=batch.weights / batch.weights.numel()), candidates, items.flatten(), vectors
