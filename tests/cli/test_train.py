@@ -48,12 +48,21 @@ def test_a_bad_option_is_named_and_starts_no_job(store, run, options, message):
     assert store.jobs.recent() == []
 
 
+def under_torchrun(settings):
+    torchrun = f"-m torch.distributed.run --nproc-per-node 2 --master-addr 127.0.0.1 --master-port {free_port()}"
+    command = [sys.executable, *torchrun.split(), "-m", "transrec", "train", "--set", "epochs=2"]
+    return subprocess.run(command, env=environment(settings), capture_output=True, text=True)
+
+
+def test_under_torchrun_a_refused_log_is_the_only_cause_named(settings, store):
+    done = under_torchrun(settings)
+    assert done.returncode and "too small" in done.stderr
+    assert "RuntimeError" not in done.stderr
+
+
 def test_under_torchrun_one_rank_publishes_a_model_with_an_index(settings, store):
     store.events.add(generate_shop(items=600, events=4000).events.drop_columns("rating"))
-    torchrun = f"-m torch.distributed.run --nproc-per-node 2 --master-addr 127.0.0.1 --master-port {free_port()}"
-    train = "-m transrec train --algorithm transrec --set epochs=2"
-    command = [sys.executable, *torchrun.split(), *train.split()]
-    done = subprocess.run(command, env=environment(settings), capture_output=True, text=True)
+    done = under_torchrun(settings)
     assert done.returncode == 0, done.stderr
     assert done.stdout.count("is live") == len(store.jobs.recent()) == 1
     assert ModelFiles(settings).load(store.models.live().folder).index is not None

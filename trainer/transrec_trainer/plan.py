@@ -9,7 +9,7 @@ from transrec.core.interactions import Interactions
 from transrec.core.reports import ModelRecord
 from transrec.serving.model import Model
 from transrec_trainer.algorithm import Algorithm
-from transrec_trainer.evaluation.holdout import Holdout, held_last, hold_out
+from transrec_trainer.evaluation.holdout import HELD_SHARE, Holdout, after_the_rest, held_last, hold_out
 from transrec_trainer.evaluation.ties import shuffle_arbitrary_ties
 from transrec_trainer.schedule import MIN_EVENTS
 
@@ -49,7 +49,7 @@ def plan_run(log: Interactions, algorithm: Algorithm, live: Live | None, may_war
             warm = may_warm_start and _chain_is_short(live.record, log) and algorithm.can_start_from(live.model)
             return Plan(holdout, watermark, live, warm)
     holdout = _split_as_for(live, log)
-    if 2 * len(holdout.requests) < _requests_needed(log):
+    if 2 * len(holdout.requests) < _requests_needed(log) or holdout.held.mean() > 2 * HELD_SHARE:
         return Plan(hold_out(log), live=live)
     return Plan(holdout, live.record.held_after, live)
 
@@ -83,4 +83,4 @@ def _split_as_for(live: Live, log: Interactions) -> Holdout:
         return then
     log = shuffle_arbitrary_ties(log, np.random.default_rng(0))
     held = np.isin(log.arrivals, then.log.arrivals[then.held])
-    return held_last(log, held | ((log.arrivals > watermark) & log.timed))
+    return held_last(log, after_the_rest(log, held | (log.arrivals > watermark)) if log.timed else held)

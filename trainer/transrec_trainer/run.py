@@ -8,6 +8,7 @@ import numpy as np
 
 from transrec.core.analysis import Analysis
 from transrec.core.arrays import Rows
+from transrec.core.errors import TrainingFailed
 from transrec.core.ids import IdMap
 from transrec.core.interactions import Interactions
 from transrec.core.reports import QualityReport, Verdict
@@ -82,7 +83,10 @@ def train(algorithm: Algorithm, plan: Plan, training: Training, started: float) 
 
 def follow_first_rank(device: str) -> None:
     """Under torchrun, the part of every other rank: the same fit on the same events, and nothing else."""
-    orders: tuple[Any, ...] = ranks.from_first(())
+    try:
+        orders: tuple[Any, ...] = ranks.from_first(())
+    except RuntimeError:
+        raise TrainingFailed("The first process of torchrun ended before the fit. Its message says why.") from None
     algorithm, holdout, parent = orders
     algorithm.rehearse(holdout, Training(device, parent=parent)).finish()
 

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.trainer.logs import chains, log_of, new_releases
-from transrec.core.interest import DAY
+from transrec.core.interest import DAY, HOUR
 from transrec.core.trends import Trends
 from transrec_trainer.algorithm import Training
 from transrec_trainer.evaluation.holdout import hold_out
@@ -23,6 +23,14 @@ def test_the_newest_tenth_is_held_and_nothing_that_a_parent_saw():
     assert sorted([*holdout.tuning, *holdout.testing]) == sorted(holdout.requests)
     after_parent = hold_out(log, newer_than=len(log) - 100)
     assert sorted(after_parent.log.arrivals[after_parent.held]) == list(range(len(log) - 99, len(log) + 1))
+
+
+def test_a_few_clocks_that_run_ahead_do_not_keep_new_events_from_being_held():
+    log = new_releases()
+    ahead, watermark = log.arrivals == len(log) - 200, len(log) - 100
+    times = np.where(ahead, log.times[log.arrivals == watermark] + 20 * HOUR, log.times)
+    holdout = hold_out(log_of(log.users, log.items, times=times, arrivals=log.arrivals), newer_than=watermark)
+    assert holdout.held.sum() >= 98
 
 
 def test_without_times_every_mention_of_a_held_item_is_held():

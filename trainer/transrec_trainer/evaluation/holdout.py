@@ -6,12 +6,15 @@ from functools import cached_property
 import numpy as np
 
 from transrec.core.arrays import Mask, Rows
+from transrec.core.events import MAX_AHEAD
 from transrec.core.interactions import Interactions
 from transrec.core.interest import Interest
 from transrec.core.trends import Trends
 from transrec_trainer.evaluation.ties import shuffle_arbitrary_ties
 
 HELD_SHARE = 0.1
+STRAY_SHARE = 0.001
+"""So many of the events to train on may follow a held-out one, as some senders' clocks run ahead."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +64,7 @@ def hold_out(log: Interactions, seed: int = 0, newer_than: int = 0) -> Holdout:
     random = np.random.default_rng(seed)
     log = shuffle_arbitrary_ties(log, random)
     fresh = log.arrivals > newer_than
-    held = _newest(log, fresh) if log.timed else _one_item_a_user(log, fresh, random)
+    held = _newest(log, after_the_rest(log, fresh)) if log.timed else _one_item_a_user(log, fresh, random)
     return held_last(log, held, seed)
 
 
@@ -71,8 +74,21 @@ def held_last(log: Interactions, held: Mask, seed: int = 0) -> Holdout:
     return Holdout(log[order], held[order], seed)
 
 
-def _newest(log: Interactions, fresh: Mask) -> Mask:
-    events = np.flatnonzero(fresh & ~np.isnan(log.times))
+def after_the_rest(log: Interactions, chosen: Mask) -> Mask:
+    """Those of the chosen events that happened after the others.
+
+    One that only arrived later, as from an old file, cannot be held out: a fit would learn to predict the past.
+    """
+    rest = ~chosen & ~np.isnan(log.times)
+    times, cuts = log.times[rest], np.full(log.n_users, -np.inf)
+    if len(times):
+        cuts[:] = max(np.quantile(times, 1 - STRAY_SHARE), times.max() - MAX_AHEAD.total_seconds())
+        np.maximum.at(cuts, log.users[rest], times)
+    return chosen & (log.times >= cuts[log.users])
+
+
+def _newest(log: Interactions, among: Mask) -> Mask:
+    events = np.flatnonzero(among)
     newest_first = events[np.lexsort((log.arrivals[events], log.times[events]))][::-1]
     held = np.zeros(len(log), bool)
     held[newest_first[: int(HELD_SHARE * len(log))]] = True

@@ -40,7 +40,10 @@ class Fitting:
         self._vocabulary = Vocabulary.of(log)
         self._examples = Examples(log, self._vocabulary, place)
         if not (self._examples.count and self._counts.any()):
-            raise TrainingFailed("TransRec learns from users with two or more events of interest, and there are none.")
+            raise TrainingFailed(
+                "TransRec learns from users with two or more events of interest, and there are none but in the tenth "
+                "of the log that is held out. Add events, or train with --algorithm popular."
+            )
 
         terms = len(self._vocabulary.context_terms)
         shape = Shape(plan.width, plan.sums, plan.hidden, plan.slots, terms, log.timed)
