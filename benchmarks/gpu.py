@@ -18,6 +18,7 @@ from transrec_trainer.neural.transrec.loss import plain_loss
 from transrec_trainer.neural.transrec.plan import Plan
 from transrec_trainer.neural.transrec.schedule import run_steps
 from transrec_trainer.neural.transrec.step import Acceleration
+from transrec_trainer.neural.transrec.traits import traits_of
 
 EAGER, UNCOMPILED, COMPILED = Acceleration(), Acceleration(True, False, True), Acceleration(True, True, True)
 PATHS = {EAGER: "eager float32", UNCOMPILED: "bf16, Triton, CUDA graphs", COMPILED: "the same, compiled"}
@@ -32,11 +33,11 @@ def main():
     size = parser.parse_args()
     shop = generate_shop(users=size.users, items=size.items, events=round(size.events / 0.9), seed=0)
     holdout = hold_out(shop.interactions())
-    plan = Plan.of(holdout.train, "cuda")
+    plan, traits = Plan.of(holdout.train, "cuda"), traits_of(holdout.log, seed=0)
     print(f"{torch.cuda.get_device_name()}, torch {torch.__version__}, {len(holdout.train):,} events, {plan}\n")
     print("| Path | Steps with r | First steps, s | Epoch, s | Last loss | nDCG@10 |\n" + "| --- " * 6 + "|")
     for acceleration, memory_share in ((COMPILED, 1), (COMPILED, plan.memory_share), (UNCOMPILED, 1), (EAGER, 1)):
-        fitting, losses = Fitting(holdout.train, plan, "cuda", seed=0), []
+        fitting, losses = Fitting(holdout.train, plan, "cuda", seed=0, traits=traits), []
         if acceleration == EAGER:
             fitting.network.loss = plain_loss
         step, started = fitting.step(acceleration), time.perf_counter()

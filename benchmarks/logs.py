@@ -10,8 +10,8 @@ from transrec.core.ids import IdMap
 from transrec.core.interactions import Interactions
 
 
-def read_log(folder: Path, whole: bool = False) -> Interactions:
-    """With `whole`, the data set as it was before the split: the test part and the attributes too."""
+def read_log(folder: Path, whole: bool = False, described: bool = False) -> Interactions:
+    """With `whole`, the data set as it was before the split: the test part too. Either flag adds the attributes."""
     table = pa.concat_tables(pq.read_table(folder / f"{part}.parquet") for part in ("train", "test")[: 1 + whole])
     users, items = (table[name].combine_chunks().dictionary_encode() for name in ("user_id", "item_id"))
     columns = {}
@@ -21,7 +21,7 @@ def read_log(folder: Path, whole: bool = False) -> Interactions:
         columns["ratings"] = table["rating"].to_numpy()
     user_ids, item_ids = IdMap(users.dictionary.to_pylist()), IdMap(items.dictionary.to_pylist())
     for kind, ids in (("user", user_ids), ("item", item_ids)):
-        if whole and (path := folder / f"{kind}s.parquet").exists():
-            described = {row.pop(f"{kind}_id"): row for row in pq.read_table(path).to_pylist()}
-            columns[f"{kind}_attributes"] = [described.get(id_, {}) for id_ in ids.ids]
+        if (whole or described) and (path := folder / f"{kind}s.parquet").exists():
+            by_id = {row.pop(f"{kind}_id"): row for row in pq.read_table(path).to_pylist()}
+            columns[f"{kind}_attributes"] = [by_id.get(id_, {}) for id_ in ids.ids]
     return Interactions.of(user_ids, item_ids, users.indices.to_numpy(), items.indices.to_numpy(), **columns)

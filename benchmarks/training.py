@@ -1,4 +1,4 @@
-"""What the trainer's options cost and give, on a split: few epochs, a time budget and a warm start.
+"""What the trainer's options cost and give, on a split: few epochs, a time budget, attributes and a warm start.
 
 For the warm start, the parent has seen all but the last 5% of the events to arrive. Times are of whole fits.
 With --steps, it times a step on synthetic catalogues of several sizes.
@@ -40,6 +40,11 @@ def compare_fits(folder, arguments):
         measure(f"`transrec`, {epochs:g} epochs", create("transrec", {"epochs": epochs}))
     for minutes in arguments.minutes:
         measure(f"`hybrid`, {minutes:g} minutes", create("hybrid", {"minutes": minutes}))
+    if arguments.attributes:
+        for described in (True, False):
+            log = read_log(folder, described=described)
+            for name in ("transrec", "hybrid"):
+                measure(f"`{name}` {'with' if described else 'without'} attributes", create(name))
     if arguments.warm:
         hybrid, watermark = create("hybrid"), int(0.95 * len(log))
         if log.timed:
@@ -68,6 +73,7 @@ def main():
     parser.add_argument("folders", nargs="*", type=Path)
     parser.add_argument("--epochs", nargs="+", type=float, default=[])
     parser.add_argument("--minutes", nargs="+", type=float, default=[])
+    parser.add_argument("--attributes", action="store_true")
     parser.add_argument("--warm", action="store_true")
     parser.add_argument("--steps", action="store_true")
     arguments = parser.parse_args()

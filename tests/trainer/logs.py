@@ -49,3 +49,22 @@ def two_devices(matters, users=400, items=80, length=12):
     chosen = who % 4 * (items // 4) + 2 * random.integers(items // 8, size=len(who)) + parity
     sets = [{}, {"device": "phone"}, {"device": "desktop"}]
     return log_of(who, chosen, times=random.uniform(0, 30 * DAY, len(who)), contexts=1 + device, context_sets=sets)
+
+
+def shelves(users=300, items=900, length=6):
+    """Each user keeps to one of 30 shelves, which the catalogue names. An item has two events on average."""
+    random = np.random.default_rng(0)
+    who = np.repeat(np.arange(users), length)
+    chosen = who % 30 + 30 * random.integers(items // 30, size=len(who))
+    described = [{"shelf": f"s{item % 30}"} for item in range(items)]
+    return log_of(who, chosen, items, times=random.uniform(0, 30 * DAY, len(who)), item_attributes=described)
+
+
+def critics(users=600, length=8):
+    """A user stays among eight items while they rate them well. After a bad rating they move on to the next eight."""
+    random = np.random.default_rng(0)
+    ratings = random.choice([1, 5], (users, length))
+    shelf = (random.integers(12, size=(users, 1)) + (ratings == 1).cumsum(axis=1) - (ratings == 1)) % 12
+    times = random.uniform(0, 30 * DAY, (users, 1)) + 20 * np.arange(length)
+    items = 8 * shelf + random.integers(8, size=shelf.shape)
+    return log_of(np.repeat(np.arange(users), length), items, times=times.ravel(), ratings=ratings.ravel())

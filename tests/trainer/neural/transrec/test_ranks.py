@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import weakref
+from dataclasses import replace
 
 import numpy as np
 from torch import distributed
@@ -14,7 +15,8 @@ from transrec_trainer.neural.transrec.algorithm import TransRec
 
 
 def fit():
-    return TransRec(width=16, hidden=16, negatives=32, dropout=0, rows=4, epochs=4).fit(chains(), Training())
+    log = replace(chains(), item_attributes=[{"shelf": f"s{item % 7}"} for item in range(120)])
+    return TransRec(width=16, hidden=16, negatives=32, dropout=0, rows=4, epochs=4).fit(log, Training())
 
 
 def test_two_ranks_train_the_model_that_one_does(tmp_path):

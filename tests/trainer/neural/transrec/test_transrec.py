@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 
-from tests.trainer.logs import chains, log_of, two_devices
+from tests.trainer.logs import chains, critics, log_of, shelves, two_devices
 from transrec.core.errors import TrainingFailed
 from transrec.core.history import GAP_STEPS, History
 from transrec.core.ids import IdMap
@@ -19,6 +19,7 @@ from transrec.synthetic import generate_shop
 from transrec_trainer.algorithm import Training
 from transrec_trainer.evaluation.holdout import hold_out
 from transrec_trainer.evaluation.replay import rank
+from transrec_trainer.neural.transrec import fitting as fitting_module
 from transrec_trainer.neural.transrec import schedule
 from transrec_trainer.neural.transrec.algorithm import TransRec
 from transrec_trainer.neural.transrec.candidates import Sampler
@@ -28,6 +29,7 @@ from transrec_trainer.neural.transrec.item_table import FORGETTING, ItemTable
 from transrec_trainer.neural.transrec.loss import plain_loss
 from transrec_trainer.neural.transrec.plan import Plan
 from transrec_trainer.neural.transrec.step import Acceleration
+from transrec_trainer.neural.transrec.traits import traits_of
 from transrec_trainer.neural.transrec.vocabulary import Vocabulary
 
 CPU = torch.device("cpu")
@@ -102,6 +104,42 @@ def test_context_helps_where_it_matters_and_costs_nothing_elsewhere(matters, lea
     assert knowing - blind > least_gain
 
 
+@pytest.mark.parametrize(("matter", "least_gain"), [(True, 0.025), (False, -0.02)])
+def test_attributes_help_rare_items_where_they_matter_and_cost_nothing_elsewhere(matter, least_gain):
+    log = shelves()
+    if not matter:
+        log = replace(log, item_attributes=np.random.default_rng(0).permutation(log.item_attributes).tolist())
+    holdouts = hold_out(log), hold_out(replace(log, item_attributes=[{}] * log.n_items))
+    knowing, blind = (quality(TransRec(epochs=40).rehearse(h, Training()).scorer, h) for h in holdouts)
+    assert knowing - blind > least_gain
+
+
+def test_a_rating_changes_what_is_expected_next():
+    log = critics()
+    holdouts = hold_out(log), hold_out(replace(log, ratings=np.full_like(log.ratings, np.nan)))
+    knowing, blind = (quality(TransRec(**SMALL, epochs=20).rehearse(h, Training()).scorer, h) for h in holdouts)
+    assert knowing - blind > 0.08
+
+
+def test_a_warm_start_is_brief_with_known_items_and_learns_a_new_catalogue_as_well_as_from_scratch(monkeypatch):
+    old, new, epochs = chains(), chains(users=100), []
+    trends = Trends.empty(old.n_items).after(old.items, old.times, old.interest)
+    parent = Model("transrec", TransRec().fit(old, Training()), None, old.item_ids, IdMap([]), trends, len(old))
+    monkeypatch.setattr(
+        fitting_module, "run_steps", lambda *given: (epochs.append(given[1]), schedule.run_steps(*given))
+    )
+
+    def rehearsed(first_item, start):
+        times = np.r_[old.times, 31 * DAY + new.times]
+        log = log_of(np.r_[old.users, new.users], np.r_[old.items, first_item + new.items], times=times)
+        holdout = hold_out(log, newer_than=len(old))
+        return quality(TransRec().rehearse(holdout, Training(parent=start)).scorer, holdout)
+
+    assert rehearsed(old.n_items, parent) > rehearsed(old.n_items, None) - 0.05 > 0.5
+    rehearsed(0, parent)
+    assert epochs[2] < epochs[1] / 3
+
+
 def test_a_warm_start_keeps_what_its_parent_knew_and_learns_new_items():
     log = chains(users=600)
     is_old = log.items >= 6
@@ -150,9 +188,9 @@ def test_a_gpu_compiles_only_where_the_run_is_long_enough_to_gain(given, compile
 
 def test_a_compiled_step_is_whole_graphs_and_trains_as_the_plain_one(monkeypatch):
     monkeypatch.setattr(torch, "compile", partial(torch.compile, backend="aot_eager", fullgraph=True))
-    log, trained = chains(), []
+    log, trained = shelves(), []
     for acceleration in (Acceleration(), Acceleration(compile=True)):
-        fitting = Fitting(log, Plan.of(log, "cuda", **SMALL | {"dropout": 0}), "cpu", seed=0)
+        fitting = Fitting(log, Plan.of(log, "cuda", **SMALL | {"dropout": 0}), "cpu", 0, traits=traits_of(log, 0))
         fitting.network.loss = plain_loss
         step = fitting.step(acceleration)
         for stance in ("default", "fail_on_recompile"):  # on a GPU the second step of a kind is being captured

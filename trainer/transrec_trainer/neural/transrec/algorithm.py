@@ -6,9 +6,11 @@ from dataclasses import fields
 from functools import partial
 from typing import Annotated, ClassVar
 
+import numpy as np
 import torch
 from pydantic import Field
 
+from transrec.core.interactions import Interactions
 from transrec.serving.model import Model
 from transrec.serving.scorers.sequence_translation import SequenceTranslationScorer
 from transrec_trainer.algorithm import Range, Rehearsal, SelfTuning, Training
@@ -17,6 +19,7 @@ from transrec_trainer.evaluation.holdout import Holdout
 from transrec_trainer.neural.transrec import weights
 from transrec_trainer.neural.transrec.fitting import Fitting, Start
 from transrec_trainer.neural.transrec.plan import Plan
+from transrec_trainer.neural.transrec.traits import traits_of
 
 REHEARSAL_SHARE = 0.4
 """Of the epochs and the time. The rest goes on from there with the held-out events."""
@@ -68,17 +71,19 @@ class TransRec(SelfTuning):
     def rehearse_until(self, holdout: Holdout, training: Training, deadline: float) -> Rehearsal:
         log, start = holdout.log, _start(holdout, training)
         chosen = self.model_dump(include={field.name for field in fields(Plan)}, exclude_none=True)
-        plan = Plan.of(log, training.device, start is not None, minutes_of(self), **chosen)
+        novelty = _novelty(log, training.parent) if start and training.parent else 1
+        plan = Plan.of(log, training.device, novelty, minutes_of(self), **chosen)
         if plan.compile:
             torch.compiler.reset()  # it gives up after eight shapes, which a search for settings soon has
 
+        traits = traits_of(log, self.seed)
         now, report = time.monotonic(), training.progress.report
-        trial = Fitting(holdout.train, plan, training.device, self.seed, start).run(
+        trial = Fitting(holdout.train, plan, training.device, self.seed, start, traits).run(
             REHEARSAL_SHARE, now + REHEARSAL_SHARE * (deadline - now), partial(report, "TransRec, rehearsal")
         )
 
         def finish() -> SequenceTranslationScorer:
-            fitting = Fitting(log, plan, training.device, self.seed + 1, (trial, log.item_ids))
+            fitting = Fitting(log, plan, training.device, self.seed + 1, (trial, log.item_ids), traits)
             return fitting.run(1 - REHEARSAL_SHARE, deadline, partial(report, "TransRec, all events"))
 
         return Rehearsal(trial, finish)
@@ -98,3 +103,9 @@ def _start(holdout: Holdout, training: Training) -> Start | None:
         if parent and scorer and weights.shape_of(scorer).ordered == holdout.log.timed
         else None
     )
+
+
+def _novelty(log: Interactions, parent: Model) -> float:
+    """The share of the events since the parent whose item it has not learned."""
+    rows = parent.item_ids.rows(log.item_ids.ids)[log.items[log.arrivals > parent.watermark]]
+    return 1 - np.isin(rows, np.flatnonzero(~parent.trends.unheard_of)).sum().item() / max(1, len(rows))

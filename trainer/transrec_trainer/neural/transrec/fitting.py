@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from transrec.core.allocator import keep_freed_memory
+from transrec.core.arrays import Floats
 from transrec.core.errors import TrainingFailed
 from transrec.core.ids import IdMap
 from transrec.core.interactions import Interactions
@@ -32,7 +33,15 @@ Start = tuple[SequenceTranslationScorer, IdMap]
 class Fitting:
     """One pass of the schedule over one log, from fresh weights or from a scorer's."""
 
-    def __init__(self, log: Interactions, plan: Plan, device: str, seed: int, start: Start | None = None) -> None:
+    def __init__(
+        self,
+        log: Interactions,
+        plan: Plan,
+        device: str,
+        seed: int,
+        start: Start | None = None,
+        traits: Floats | None = None,
+    ) -> None:
         keep_freed_memory(2**29, in_blocks_of=2**25)  # or page faults would take a third of each step
         torch.manual_seed(seed)
         self._plan, place = plan, _own_device(device)
@@ -49,7 +58,10 @@ class Fitting:
         shape = Shape(plan.width, plan.sums, plan.hidden, plan.slots, terms, log.timed)
         if start:
             shape = replace(weights.shape_of(start[0]), context_terms=terms, ordered=log.timed)
-        self.network = Network(shape, plan.dropout, cpu_loss if place.type == "cpu" else _cuda_loss())
+        loss = cpu_loss if place.type == "cpu" else _cuda_loss()
+        self.network = Network(
+            shape, plan.dropout, loss, None if traits is None else torch.as_tensor(traits, device=place)
+        )
         if start:
             scorer, ids = start
             weights.load(self.network, scorer, self._vocabulary)

@@ -10,6 +10,7 @@ from torch.nn import functional
 from transrec.core.history import GAP_STEPS
 from transrec.core.interest import Interest
 from transrec.serving.scorers.history_encoder import NORM_EPSILON
+from transrec_trainer.neural.net import look_up
 from transrec_trainer.neural.transrec.candidates import Candidates
 from transrec_trainer.neural.transrec.examples import Batch
 from transrec_trainer.neural.transrec.loss import Products, plain_loss, products
@@ -33,9 +34,10 @@ class Shape:
 
 
 class Network(nn.Module):
-    def __init__(self, shape: Shape, dropout: float, loss: Loss = plain_loss) -> None:
+    def __init__(self, shape: Shape, dropout: float, loss: Loss = plain_loss, traits: Tensor | None = None) -> None:
         super().__init__()
         self.shape, self.loss = shape, loss
+        self._traits = traits  # not a buffer, which DDP would send round at every step
         width, state = shape.width, shape.sums * shape.width
         # A sum keeps exp(−e^θ) of itself for each event: from the last click alone to some hundred events.
         self.theta = nn.Parameter(torch.linspace(0.7, -5, shape.sums).repeat_interleave(width))
@@ -48,15 +50,24 @@ class Network(nn.Module):
         self.context = nn.Parameter(torch.zeros(1 + shape.context_terms, width))
         self.keys = nn.Parameter(torch.randn(shape.slots, width))
         self.memory = nn.Parameter(0.05 * torch.randn(shape.slots, width))
+        if traits is not None:
+            self.by_trait = nn.Parameter(torch.zeros(traits.shape[1], width))
         self.drop_input, self.drop = Dropout(dropout), Dropout(max(0, dropout - 0.1))
 
     def forward(self, batch: Batch, candidates: Candidates, vectors: Tensor, with_memory: bool) -> Tensor:
         """The batch's loss. Each row of `vectors` has those of the batch's items, then those of the candidates."""
+        vectors = self.described(vectors, torch.cat([batch.items, candidates.items], dim=1))
         inputs, q = vectors.split([batch.items.shape[1], candidates.items.shape[1]], dim=1)
         lram = (self.keys, self.memory) if with_memory else None
         return self.loss(
             products(self.encode(batch, inputs), q, candidates.corrections, lram), candidates, batch.weights
         )
+
+    def described(self, vectors: Tensor, items: Tensor | None = None) -> Tensor:
+        """q: the own vectors of those items, or of all, and what their attributes add."""
+        if self._traits is None:
+            return vectors
+        return vectors + (self._traits if items is None else look_up(self._traits, items)) @ self.by_trait
 
     def encode(self, batch: Batch, inputs: Tensor) -> Tensor:
         """p for every place of every row."""

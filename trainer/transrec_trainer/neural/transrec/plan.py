@@ -12,8 +12,8 @@ LEAST_STEPS = 400
 """A small log gets more epochs, as the optimiser needs this many steps whatever the data."""
 MOST_EXAMPLES = {"cpu": 60e6, "cuda": 600e6}
 """A large log gets fewer epochs: this is about a quarter of an hour on two cores, and a minute on a GPU."""
-WARM_SHARE = 0.2
-"""The epochs of a warm start, against those of a run from scratch."""
+WARM_EPOCHS, WARM_RATE = 0.2, 0.5
+"""Of a warm start with no new items, against those of a run from scratch."""
 EXAMPLES_TO_COMPILE, MINUTES_TO_COMPILE = 100e6, 5
 """Compiling takes most of a minute, which fewer examples or a shorter budget do not win back."""
 
@@ -34,8 +34,11 @@ class Plan:
     compile: bool = False
 
     @classmethod
-    def of(cls, log: Interactions, device: str, warm: bool = False, minutes: float = np.inf, **chosen: Any) -> Self:
-        """`chosen` are the settings that are not left to the log."""
+    def of(cls, log: Interactions, device: str, novelty: float = 1, minutes: float = np.inf, **chosen: Any) -> Self:
+        """`chosen` are the settings that are not left to the log.
+
+        For a warm start, `novelty` is the share of the new events whose items have yet to be learned.
+        """
         events, on_gpu = max(1, len(log)), device.startswith("cuda")
         items = max(1, int(np.count_nonzero(np.bincount(log.items))))
         roomy = on_gpu and events > 500_000  # enough data for a larger model, and the means to train it
@@ -54,9 +57,9 @@ class Plan:
             # The fewer events an item has, the sooner its vector learns them by heart.
             dropout=float(np.clip(0.75 - 0.11 * np.log(events / items / (2 if roomy else 1)), 0.05, 0.4)),
             weight_decay=float(np.clip((20_000 if combines else 120_000) / events, 0.01, 1)),
-            learning_rate=0.0025 if warm else 0.005,
+            learning_rate=0.005 * min(1, WARM_RATE + novelty),
             rows=rows,
-            epochs=WARM_SHARE * epochs if warm else epochs,
+            epochs=epochs * min(1, WARM_EPOCHS + novelty),
             memory_share=0.3 if on_gpu else 0.08,
         )
         pays = chosen.get("epochs", plan.epochs) * events >= EXAMPLES_TO_COMPILE and minutes >= MINUTES_TO_COMPILE

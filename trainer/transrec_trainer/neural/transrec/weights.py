@@ -43,7 +43,7 @@ def to_scorer(
         context_terms=vocabulary.context_terms,
         context_vectors=exported(network.context),
     )
-    vectors = exported(items)
+    vectors = exported(network.described(items))
     # An item without events is taken for one of the rarest that have some.
     vectors[counts == 0] = vectors[(counts > 0) & (counts <= np.quantile(counts[counts > 0], 0.1))].mean(axis=0)
     return SequenceTranslationScorer(vectors, exported(network.keys), exported(network.memory), encoder)
@@ -57,7 +57,7 @@ def shape_of(scorer: SequenceTranslationScorer) -> Shape:
 
 
 def load(network: Network, scorer: SequenceTranslationScorer, vocabulary: Vocabulary) -> None:
-    """Give the network a scorer's weights. Context terms that the scorer lacks start at zero."""
+    """Give the network a scorer's weights. Traits, and context terms that it lacks, start at zero."""
     encoder = scorer.encoder
     theta = np.log(-np.log(encoder.decays.astype(float).clip(1e-30, 1 - 1e-7))).reshape(GAP_STEPS, -1)
     row_of = {term: row for row, term in enumerate(encoder.context_terms, 1)}
@@ -73,7 +73,7 @@ def load(network: Network, scorer: SequenceTranslationScorer, vocabulary: Vocabu
         "keys": scorer.keys,
         "memory": scorer.memory,
     }
-    network.load_state_dict({name: torch.tensor(values) for name, values in weights.items()})
+    network.load_state_dict(network.state_dict() | {name: torch.tensor(values) for name, values in weights.items()})
 
 
 def inherited_items(vectors: Floats, rows: Rows, log: Interactions) -> Tensor:
