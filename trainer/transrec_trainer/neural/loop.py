@@ -10,6 +10,7 @@ import torch
 from pydantic import Field, NonNegativeInt, PositiveInt
 from scipy.sparse import diags_array
 
+from transrec.core.allocator import keep_freed_memory
 from transrec.core.errors import TrainingFailed
 from transrec.core.interactions import Interactions
 from transrec.serving.scorers.base import Scorer
@@ -96,6 +97,7 @@ class SampledAlgorithm(Algorithm):
 
     def _epochs(self, pairs: Pairs, count: int, training: Training) -> Iterator[tuple[int, float, Net]]:
         """Yield each epoch's number, its mean loss and the averaged net. Only reading the loss waits for the device."""
+        keep_freed_memory(2**29, in_blocks_of=2**25)  # every step makes its gradients anew
         net, averaged = self._new_net(pairs, training), self._new_net(pairs, training).eval().requires_grad_(False)
         optimiser = Adam(net, self.learning_rate)
         for epoch in range(1, count + 1):

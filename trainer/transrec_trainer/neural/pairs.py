@@ -52,10 +52,10 @@ class Pairs:
         With `by_user` each user's pairs stay together, unless a batch ends among them.
         """
         items = torch.cat([self.items[None], self.unowned(self.users, negatives)])
-        order = self._shuffled(self.n_users)[self.users].argsort(stable=True) if by_user else self._shuffled(len(self))
-        size = min(-(-len(self) // count), LARGEST_BATCH)
-        for batch in order.split(size):
+        size, device = min(-(-len(self) // count), LARGEST_BATCH), self.items.device
+        if by_user:
+            turns = torch.randperm(self.n_users, generator=self.random, device=device)[self.users]
+        else:  # Pairs that draw the same turn stay in order, so users' vectors are read as they lie in memory.
+            turns = torch.randint(-(-len(self) // size), (len(self),), generator=self.random, device=device)
+        for batch in turns.int().argsort(stable=True).split(size):
             yield self.users.index_select(0, batch), items.index_select(1, batch)
-
-    def _shuffled(self, count: int) -> Tensor:
-        return torch.randperm(count, generator=self.random, device=self.items.device)

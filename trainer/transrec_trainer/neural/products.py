@@ -6,12 +6,13 @@ a fused kernel reads each row in place.
 
 from typing import Any, NamedTuple
 
+import numba
 import numpy as np
 import torch
 from torch import Tensor
 
 from transrec.core.arrays import Floats, Rows
-from transrec.serving.scorers.simd import dot, kernel
+from transrec.serving.scorers.simd import dot, in_parallel
 from transrec_trainer.neural.net import look_up
 
 
@@ -46,18 +47,20 @@ class _Fused(torch.autograd.Function):
 
     @staticmethod
     def backward(context: Any, *slopes: Tensor) -> tuple[Tensor, None, Tensor, None]:
-        p_slopes, q_slopes = _backward(*_arrays(*context.saved_tensors, *slopes))
-        return torch.from_numpy(p_slopes), None, torch.from_numpy(q_slopes), None
+        p, _, q, _ = inputs = context.saved_tensors
+        p_slopes, q_slopes = torch.zeros(p.shape, dtype=p.dtype), torch.zeros(q.shape, dtype=q.dtype)
+        _backward(*_arrays(*inputs, *slopes, p_slopes, q_slopes))
+        return p_slopes, None, q_slopes, None
 
 
 def _arrays(*tensors: Tensor) -> list[Floats]:
     return [tensor.detach().contiguous().numpy() for tensor in tensors]
 
 
-@kernel
+@in_parallel
 def _forward(ps: Floats, p_rows: Rows, qs: Floats, q_rows: Rows) -> tuple[Floats, Floats, Floats]:
     pq, pp, qq = np.empty(q_rows.shape, ps.dtype), np.empty(p_rows.shape, ps.dtype), np.empty(q_rows.shape, ps.dtype)
-    for pair in range(len(p_rows)):
+    for pair in numba.prange(len(p_rows)):
         p = ps[p_rows[pair]]
         pp[pair] = dot(p, p)
         for candidate in range(len(q_rows)):
@@ -66,20 +69,33 @@ def _forward(ps: Floats, p_rows: Rows, qs: Floats, q_rows: Rows) -> tuple[Floats
     return pq, pp, qq
 
 
-@kernel
+@in_parallel
 def _backward(
-    ps: Floats, p_rows: Rows, qs: Floats, q_rows: Rows, by_pq: Floats, by_pp: Floats, by_qq: Floats
-) -> tuple[Floats, Floats]:
-    p_slopes, q_slopes = np.zeros_like(ps), np.zeros_like(qs)
-    for pair in range(len(p_rows)):
-        p, p_slope, own = ps[p_rows[pair]], p_slopes[p_rows[pair]], by_pp[pair] + by_pp[pair]
-        for channel in range(len(p)):
-            p_slope[channel] += own * p[channel]
-        for candidate in range(len(q_rows)):
-            q, q_slope = qs[q_rows[candidate, pair]], q_slopes[q_rows[candidate, pair]]
-            shared, own = by_pq[candidate, pair], by_qq[candidate, pair] + by_qq[candidate, pair]
-            for channel in range(len(p)):
-                p_slope[channel] += shared * q[channel]
-            for channel in range(len(p)):
-                q_slope[channel] += shared * p[channel] + own * q[channel]
-    return p_slopes, q_slopes
+    ps: Floats,
+    p_rows: Rows,
+    qs: Floats,
+    q_rows: Rows,
+    by_pq: Floats,
+    by_pp: Floats,
+    by_qq: Floats,
+    p_slopes: Floats,
+    q_slopes: Floats,
+) -> None:
+    """A thread for each table, so that no two add to the same row."""
+    for table in numba.prange(2):
+        for pair in range(len(p_rows)):
+            p = ps[p_rows[pair]]
+            if table == 0:
+                p_slope, own = p_slopes[p_rows[pair]], by_pp[pair] + by_pp[pair]
+                for channel in range(len(p)):
+                    p_slope[channel] += own * p[channel]
+                for candidate in range(len(q_rows)):
+                    q, shared = qs[q_rows[candidate, pair]], by_pq[candidate, pair]
+                    for channel in range(len(p)):
+                        p_slope[channel] += shared * q[channel]
+            else:
+                for candidate in range(len(q_rows)):
+                    q, q_slope = qs[q_rows[candidate, pair]], q_slopes[q_rows[candidate, pair]]
+                    shared, own = by_pq[candidate, pair], by_qq[candidate, pair] + by_qq[candidate, pair]
+                    for channel in range(len(p)):
+                        q_slope[channel] += shared * p[channel] + own * q[channel]
