@@ -99,10 +99,7 @@ def product_row(left: Sparse, row: int, right: Sparse, sums: Floats, reached: Ro
         work += np.int64(starts[middle + 1] - starts[middle])
     if work > len(sums):
         add_product(left, row, right, sums)
-        for index in range(len(sums)):
-            reached[count] = index
-            count += sums[index] != 0
-        return reached[:count]
+        return not_zero(sums, reached)
     for entry in range(left.starts[row], left.starts[row + 1]):
         middle, weight = left.indices[entry], left.values[entry]
         for other in range(starts[middle], starts[middle + 1]):
@@ -112,6 +109,16 @@ def product_row(left: Sparse, row: int, right: Sparse, sums: Floats, reached: Ro
             sums[index], reached[count] = after, index
             count += (before == 0) & (after != 0)
     return reached[:count]
+
+
+@compiled
+def not_zero(values: Floats, room: Rows) -> Rows:
+    """Their places, at the start of `room`."""
+    count = 0
+    for index in range(len(values)):
+        room[count] = index
+        count += values[index] != 0
+    return room[:count]
 
 
 @compiled

@@ -18,6 +18,7 @@ from transrec_trainer.linear.kernels import (
     build_rows,
     compiled,
     gram_rows,
+    not_zero,
     product_row,
     silent,
     sparse,
@@ -52,6 +53,7 @@ class Problem(NamedTuple):
     curvature: Floats  # the diagonal of X'X, plus l2
     table: Floats  # the rows of X'X for the commonest features
     table_row: Rows  # by feature, or ABSENT
+    targets_are_features: bool
 
 
 def solve(
@@ -87,6 +89,7 @@ def solve(
         np.full(n_features, l1, np.float32),
         (features.power(2).sum(axis=0) + l2).astype(np.float32),
         *_gram_table(by_user, by_feature),
+        targets is features,
     )
     sizes, exact = _working_set_sizes(problem.by_target, neighbours or WORKING_SET).clip(1, n_features), not neighbours
     columns = build_rows(
@@ -124,7 +127,12 @@ def _solve_columns(problem: Problem, first: int, stop: int, sizes: Rows, exact: 
     lengths, indices, values = np.zeros(stop - first, np.int64), np.empty(room, np.int32), np.empty(room, np.float32)
     filled = 0
     for target in range(first, stop):
-        candidates = product_row(problem.by_target, target, problem.by_user, pull, reached)
+        if problem.targets_are_features and problem.table_row[target] != ABSENT:
+            for feature, value in enumerate(problem.table[problem.table_row[target]]):
+                pull[feature] = value
+            candidates = not_zero(pull, reached)
+        else:
+            candidates = product_row(problem.by_target, target, problem.by_user, pull, reached)
         for entry in range(banned.starts[target], banned.starts[target + 1]):
             pull[banned.indices[entry]] = 0
         chosen = _most_promising(problem, candidates, pull, sizes[target])
