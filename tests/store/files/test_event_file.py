@@ -75,6 +75,7 @@ SAME = {
     "time apart, with an h": apart("1997-03-25,10h30", "1997-04-02,NA"),
     "time apart, as four digits": apart("19970325,1030", "19970402,0000"),
     "time apart, as six digits": apart("1997-03-25,103000", "1997-04-02,000000"),
+    "time apart, as a number": apart("1997-03-25,1030", "1997-04-02,0"),
     "digits and time apart": apart("19970325,10:30", "19970402,"),
     "epoch days and time apart": apart("859248000,12:30:00 +0200", "859939200,12:00 AM"),
     "epoch with its time again": apart("859285800,11:30", "859939200,"),
@@ -202,11 +203,17 @@ def test_a_time_column_is_used_though_it_starts_with_a_gap(load, store, first):
     assert stored(store, "timestamp") == [(FIRST,), (SECOND,)]
 
 
-@pytest.mark.parametrize("spent", [("10.30", "7.85"), ("1030", "95"), ("1030", "103000")])
+@pytest.mark.parametrize("spent", [("10.30", "7.85"), ("1030", "95"), ("45", "59")])
 def test_a_time_column_of_durations_is_not_used(load, store, spent):
     report = load(apart(f"1997-03-25,{spent[0]}", f"1997-04-02,{spent[1]}"))
     assert "Not used: Time" in report.notes
     assert stored(store, "timestamp") == [(FIRST.replace(hour=0, minute=0),), (SECOND,)]
+
+
+@pytest.mark.parametrize(("days", "noted"), [("3321", True), ("1233", False), ("4321", False)])
+def test_a_file_that_runs_newest_first_says_that_ties_keep_its_order(load, days, noted):
+    report = load("user,item,date\n" + "".join(f"u,i{row},1997-03-0{day}\n" for row, day in enumerate(days)))
+    assert any("newest first" in note for note in report.notes) == noted
 
 
 def test_a_spreadsheets_day_is_joined_to_its_time_of_day(load, store):

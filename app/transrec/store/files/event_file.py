@@ -11,6 +11,7 @@ import orjson
 import pyarrow as pa
 from pydantic import TypeAdapter, ValidationError
 
+from transrec.core.arrays import Rows
 from transrec.core.attributes import MAX_CONTEXT_KEYS, MAX_NAME_LENGTH, CheckedContext
 from transrec.core.errors import InvalidInput
 from transrec.core.events import MAX_AMOUNT
@@ -25,9 +26,10 @@ from transrec.store.files.source import Source
 from transrec.store.files.stage import Reading, Stage, literal, missing, one_ahead, staged
 from transrec.store.files.times import are_times_of_day, read_times
 from transrec.store.sql import sorted_json
-from transrec.store.tables import UNTIMED
+from transrec.store.tables import UNTIMED, users
 
 _TEXTS = ("user_id", "item_id", "type", "event_id", "recommendation_id")
+_FAR_MORE = 10
 _CONTEXT = TypeAdapter(CheckedContext)
 
 
@@ -44,17 +46,24 @@ class EventFile:
 
     def batches(self) -> Iterator[Batch]:
         """For one turn to write. The report is complete once they have all been taken."""
-        extremes, untimed, batches = [], 0, Batches()
+        extremes, untimed, steps, batches = [], 0, np.zeros(3, int), Batches()
         for batch in one_ahead(batches.of(self._stage.unguarded(pa.table(part), *_TEXTS)) for part in self._sorted):
             times = batch.times[batch.times != UNTIMED]
             extremes += [times.min(), times.max()] if len(times) else []
             untimed += len(batch) - len(times)
+            steps += _steps(batch)
             yield batch
         if extremes:  # which shows at a glance if days were taken for months
             first, last = (np.datetime64(int(end(extremes)), "us").astype("datetime64[D]") for end in (min, max))
             self.report.notes.append(f"The events run from {first} to {last}.")
         if untimed and "timestamp" in self._stage.columns:
             self.report.notes.append(f"{untimed:,} of the events have no timestamp.")
+        back, tied, forward = steps.tolist()
+        if tied and back > _FAR_MORE * forward:
+            self.report.notes.append(
+                f"The file runs newest first, but {tied:,} events share their user's previous timestamp, and count as "
+                "later than the row above. If they are earlier, reverse the file's rows and import it into a new store."
+            )
 
     def _drop_rows_without_ids(self) -> None:
         stage, header = self._stage, self._stage.source.header
@@ -89,6 +98,13 @@ def read_events(path: Path, options: Options, progress: Progress) -> Iterator[Ev
             with ThreadPoolExecutor(1) as tidier:  # The sort has it all, so the copies need never reach the disk.
                 tidier.map(Path.unlink, filter(Path.is_file, Path(scratch).iterdir()))
                 yield file
+
+
+def _steps(batch: Batch) -> Rows:
+    """How often a user's next row is earlier, at the same time, and later."""
+    timed = batch.times != UNTIMED
+    steps = np.diff(batch.times[timed])[np.diff(batch.coded[users][1][timed]) == 0]
+    return np.bincount(1 + np.sign(steps), minlength=3)
 
 
 def _columns(source: Source, wanted: Wanted, options: Options) -> dict[str, int]:

@@ -28,8 +28,8 @@ _DIGITS = {"%Y%m%d": 1, "%Y%m%d%H": 1e2, "%Y%m%d%H%M": 1e4, "%Y%m%d%H%M%S": 1e6}
 _UNCLEAR_DIGITS = {"%y%m%d": 6, "%d%m%y": 6, "%m%d%y": 6, "%d%m%Y": 8, "%m%d%Y": 8}
 _CLOCKS = ["%H:%M", "%H:%M:%S", "%H:%M:%S.%f", "%I:%M %p", "%I:%M:%S %p", "%H:%M:%S GMT", "%H:%M:%S UTC"]
 _ZONED_CLOCKS = ["%H:%M:%S %z"]
-_HOUR, _SIXTY = r"([01]\d|2[0-3])", r"[0-5]\d"
-_WITHOUT_COLONS = [rf"(\d|{_HOUR})[.h]{_SIXTY}(\.{_SIXTY})?", _HOUR + _SIXTY, _HOUR + 2 * _SIXTY]
+_DOTTED = r"([01]?\d|2[0-3])[.h][0-5]\d(\.[0-5]\d)?"
+_PACKED = r"([01]\d|2[0-3])([0-5]\d){1,2}"
 _ISO_DATE = r"\d{4}[-/]\d\d?[-/]\d\d?"
 _ISO_UTC = rf"{_ISO_DATE}([ T]\d\d?:[\d:.]+Z?)?"
 _ISO_ZONED = rf"{_ISO_DATE}[ T]\d\d?:[\d:.]+( ?[+-][\d:]+| UTC| GMT)"
@@ -40,10 +40,15 @@ _HOW = "Correct it, or give the form with --date-format, such as '%d/%m/%Y %H:%M
 def are_times_of_day(cells: Sequence[str | None]) -> bool:
     """A column named `time` may hold durations, so without colons every cell must fit one form."""
     given = [cell for cell in cells if cell and cell.lower() not in MISSING]
-    return bool(given) and (
-        bool(re.search(r"\d:\d\d", given[0]))
-        or any(all(re.fullmatch(form, cell) for cell in given) for form in _WITHOUT_COLONS)
-    )
+    if not given or re.search(r"\d:\d\d", given[0]):
+        return bool(given)
+    longest = max(map(len, given))  # A spreadsheet drops the leading zeros of 0930.
+    packed = longest > 2 and all(re.fullmatch(_PACKED, cell.zfill(_packed_length(longest))) for cell in given)
+    return packed or all(re.fullmatch(_DOTTED, cell) for cell in given)
+
+
+def _packed_length(longest: int) -> int:
+    return 4 if longest <= 4 else 6
 
 
 def read_times(stage: Stage, name: str, clock: str | None, date_format: str | None) -> Reading:
@@ -54,7 +59,7 @@ def read_times(stage: Stage, name: str, clock: str | None, date_format: str | No
     else:
         if clock:  # A spreadsheet gives a bare date a midnight, and a bare time a day.
             stage.change(name, f"{name}::VARCHAR")
-            stage.change(clock, _with_colons(clock))
+            stage.change(clock, _with_colons(stage, clock))
             day = rf"regexp_replace({name}, '[ T]\d\d?:.*', '')"
             text = f"if({missing(clock)}, {name}, {day} || ' ' || {_time_of_day(clock)})"
         if numbers := _parse_numbers(stage, name, date_format):
@@ -71,8 +76,11 @@ def read_times(stage: Stage, name: str, clock: str | None, date_format: str | No
     return Reading(value, faults, note)
 
 
-def _with_colons(clock: str) -> str:
-    changed = rf"rtrim(regexp_replace({clock}, '^(\d\d?)[.h]?(\d\d)\.?(\d\d)?$', '\1:\2:\3'), ':')"
+def _with_colons(stage: Stage, clock: str) -> str:
+    packed = f"regexp_full_match({clock}, '\\d{{1,6}}')"
+    longest = stage.scalar(f"SELECT max(strlen({clock})) FROM raw WHERE {packed}") or 0
+    padded = f"if({packed}, lpad({clock}, {_packed_length(longest)}, '0'), {clock})"
+    changed = rf"rtrim(regexp_replace({padded}, '^(\d\d?)[.h]?(\d\d)\.?(\d\d)?$', '\1:\2:\3'), ':')"
     return f"if(contains({clock}, ':'), {clock}, {changed})"
 
 
