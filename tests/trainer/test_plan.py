@@ -1,10 +1,11 @@
 from types import SimpleNamespace
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.trainer.logs import log_of, new_releases
+from tests.trainer.logs import chains, log_of, new_releases
 from transrec.core.interest import DAY
 from transrec_trainer.plan import Live, plan_run
 from transrec_trainer.popular import Popular
@@ -36,3 +37,53 @@ def test_new_events_are_held_out_though_old_ones_came_with_them():
     plan = plan_after(newest | (LOG.times < 20 * DAY))
     assert plan.new_to_live
     assert plan.holdout.held.sum() == newest.sum()
+
+
+def followed_by(log, users, items):
+    """The log, and then those events, a second apart."""
+    times = np.r_[log.times, log.times.max() + DAY + np.arange(len(users))]
+    return log_of(np.r_[log.users, users], np.r_[log.items, items], times=times)
+
+
+STEADY = chains(users=600, items=300)
+BURSTS = {
+    "a crawler": (np.full(800, 600), np.arange(800) % 300),
+    "a newsletter": (np.arange(600), np.arange(600) % 3),
+    "new users": (600 + np.arange(800), np.arange(800) % 300),
+    "renewals": (STEADY.users[::12], STEADY.items[::12]),
+}
+
+
+class Warm(Popular):
+    def can_start_from(self, parent):
+        return True
+
+
+@pytest.mark.parametrize("burst", BURSTS)
+def test_after_a_burst_a_run_is_still_tuned_and_judged_on_ordinary_requests(burst):
+    record = SimpleNamespace(held_after=0, warm_starts=0, scratch_events=len(STEADY))
+    live = Live(record, SimpleNamespace(watermark=len(STEADY)))
+    plan = plan_run(followed_by(STEADY, *BURSTS[burst]), Warm(), live, True)
+    assert not plan.new_to_live
+    assert np.mean(plan.holdout.log.arrivals[plan.holdout.typical] <= len(STEADY)) > (
+        0.5 if burst == "renewals" else 0.85
+    )
+
+
+@pytest.mark.parametrize("burst", ["a crawler", "new users"])
+def test_a_first_run_reaches_back_past_a_burst(burst):
+    holdout = plan_run(followed_by(STEADY, *BURSTS[burst]), Popular(), None, True).holdout
+    assert np.count_nonzero(holdout.log.arrivals[holdout.typical] <= len(STEADY)) > 500
+
+
+def test_where_new_releases_always_rule_their_requests_all_count():
+    holdout = plan_run(new_releases(), Popular(), None, True).holdout
+    assert np.bincount(holdout.log.items[holdout.requests]).max() > 0.05 * len(holdout.requests)
+    assert len(holdout.typical) == len(holdout.requests)
+
+
+def test_only_a_warm_start_is_tuned_on_a_few_new_events():
+    live = Live(SimpleNamespace(held_after=0, warm_starts=0, scratch_events=2880), SimpleNamespace(watermark=2880))
+    warm, scratch = (plan_run(LOG, Warm(), live, may_warm_start) for may_warm_start in (True, False))
+    assert warm.warm and warm.holdout.held.sum() == 120
+    assert scratch.holdout.held.mean() > 0.1

@@ -9,7 +9,14 @@ from transrec.core.interactions import Interactions
 from transrec.core.reports import ModelRecord
 from transrec.serving.model import Model
 from transrec_trainer.algorithm import Algorithm
-from transrec_trainer.evaluation.holdout import HELD_SHARE, Holdout, after_the_rest, held_last, hold_out
+from transrec_trainer.evaluation.holdout import (
+    HELD_SHARE,
+    Holdout,
+    after_the_rest,
+    held_last,
+    hold_out,
+    requests_needed,
+)
 from transrec_trainer.evaluation.ties import shuffle_arbitrary_ties
 from transrec_trainer.schedule import MIN_EVENTS
 
@@ -38,18 +45,20 @@ class Plan:
 
 
 def plan_run(log: Interactions, algorithm: Algorithm, live: Live | None, may_warm_start: bool) -> Plan:
-    """The split never depends on the algorithm or its seed, so that runs can be compared."""
+    """The algorithm bears on the split only by whether it can start warm, so that runs can be compared."""
     _require_enough(log)
     if live is None:
         return Plan(hold_out(log))
     watermark = live.model.watermark
-    if np.count_nonzero(log.arrivals > watermark) >= _requests_needed(log):
+    fresh, needed = np.count_nonzero(log.arrivals > watermark), requests_needed(log)
+    warm = may_warm_start and _chain_is_short(live.record, log) and algorithm.can_start_from(live.model)
+    # A run from scratch has no parent's settings to lean on, so a few hours of events must not choose its own.
+    if fresh >= (needed if warm else max(needed, HELD_SHARE / 2 * len(log))):
         holdout = hold_out(log, newer_than=watermark)
-        if len(holdout.requests) >= _requests_needed(log):
-            warm = may_warm_start and _chain_is_short(live.record, log) and algorithm.can_start_from(live.model)
+        if len(holdout.typical) >= needed and 2 * _new_items_wanted(holdout) >= needed:
             return Plan(holdout, watermark, live, warm)
     holdout = _split_as_for(live, log)
-    if 2 * len(holdout.requests) < _requests_needed(log) or holdout.held.mean() > 2 * HELD_SHARE:
+    if 2 * len(holdout.typical) < needed or holdout.held.mean() > 2 * HELD_SHARE:
         return Plan(hold_out(log), live=live)
     return Plan(holdout, live.record.held_after, live)
 
@@ -65,9 +74,10 @@ def _require_enough(log: Interactions) -> None:
         )
 
 
-def _requests_needed(log: Interactions) -> int:
-    """Held-out requests enough to tune on and to judge by."""
-    return int(np.clip(0.02 * len(log), 90, 1500))
+def _new_items_wanted(holdout: Holdout) -> int:
+    """A request for an item that its user already has may be left out as seen, and then judges nothing."""
+    log, requests = holdout.log, holdout.typical
+    return int((holdout.train.matrix[log.users[requests], log.items[requests]] == 0).sum())
 
 
 def _chain_is_short(parent: ModelRecord, log: Interactions) -> bool:

@@ -5,8 +5,10 @@ import pytest
 
 from tests.trainer.logs import chains, funnel, log_of, new_releases
 from transrec.core.history import History
+from transrec.core.ids import IdMap
 from transrec.core.interest import DAY, Interest
 from transrec.core.profile import Profile
+from transrec.serving.model import Model
 from transrec.serving.scorers.popularity import PopularityScorer
 from transrec.synthetic import generate_shop
 from transrec_trainer.algorithm import Training
@@ -45,6 +47,20 @@ def test_it_loses_to_none_of_its_parts_nor_to_the_bestsellers(log):
     ours = rank(blend, holdout, holdout.testing)
     for name, rival in (blend.components() | {"bestsellers": Bestsellers(log, log.n_items)}).items():
         assert difference(ours, rank(rival, holdout, holdout.testing), holdout).high >= 0, name
+
+
+def test_a_mailing_does_not_undo_what_a_parent_learned_from_ordinary_visits():
+    log = chains(users=800)
+    blend, ordinary = rehearsed(log)
+    parent = Model("hybrid", blend, None, log.item_ids, IdMap([]), ordinary.trends, len(log))
+    readers = np.arange(250)
+    times = np.r_[log.times, 31 * DAY + readers]
+    mailed = log_of(np.r_[log.users, readers], np.r_[log.items, readers % 15], times=times)
+    child = Hybrid().rehearse(hold_out(mailed, newer_than=len(log)), Training(parent=parent)).scorer
+    reweighed, before = (
+        rank(it, ordinary, ordinary.testing).mean() for it in (replace(blend, weights=child.weights), blend)
+    )
+    assert reweighed > 0.95 * before
 
 
 def test_types_help_to_predict_purchases():

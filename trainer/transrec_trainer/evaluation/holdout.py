@@ -10,9 +10,12 @@ from transrec.core.events import MAX_AHEAD
 from transrec.core.interactions import Interactions
 from transrec.core.interest import Interest
 from transrec.core.trends import Trends
+from transrec_trainer.evaluation.bursts import without_bursts
 from transrec_trainer.evaluation.ties import shuffle_arbitrary_ties
 
 HELD_SHARE = 0.1
+WIDER_SHARES = (0.2, 0.4)
+"""Tried in turn where the newest events give too few requests, as those of new users or of one crawler."""
 STRAY_SHARE = 0.001
 """So many of the events to train on may follow a held-out one, as some senders' clocks run ahead."""
 
@@ -45,15 +48,29 @@ class Holdout:
         events = np.flatnonzero(self.held & (log.interest != Interest.NONE))
         return np.random.default_rng(self.seed).permutation(events[events > log.starts[log.users[events]]])
 
+    @cached_property
+    def typical(self) -> Rows:
+        """The requests, less the excess of any one user or item. A random holdout has no excess."""
+        return without_bursts(self.requests, self.log, self.train) if self.log.timed else self.requests
+
+    @property
+    def is_thin(self) -> bool:
+        return 2 * len(self.typical) < requests_needed(self.log, least=0)
+
     @property
     def tuning(self) -> Rows:
         """The requests from which an algorithm may choose its settings."""
-        return self.requests[len(self.testing) :]
+        return self.typical[len(self.testing) :]
 
     @property
     def testing(self) -> Rows:
         """The requests that measure a run, and that no algorithm reads."""
-        return self.requests[: (len(self.requests) + 2) // 3]
+        return self.typical[: (len(self.typical) + 2) // 3]
+
+
+def requests_needed(log: Interactions, least: int = 90) -> int:
+    """Enough to tune on and to judge by."""
+    return int(np.clip(0.02 * len(log), least, 1500))
 
 
 def hold_out(log: Interactions, seed: int = 0, newer_than: int = 0) -> Holdout:
@@ -64,8 +81,19 @@ def hold_out(log: Interactions, seed: int = 0, newer_than: int = 0) -> Holdout:
     random = np.random.default_rng(seed)
     log = shuffle_arbitrary_ties(log, random)
     fresh = log.arrivals > newer_than
-    held = _newest(log, after_the_rest(log, fresh)) if log.timed else _one_item_a_user(log, fresh, random)
-    return held_last(log, held, seed)
+    if not log.timed:
+        return held_last(log, _one_item_a_user(log, fresh, random), seed)
+    events = np.flatnonzero(after_the_rest(log, fresh))
+    newest_first = events[np.lexsort((log.arrivals[events], log.times[events]))][::-1]
+
+    def newest(share: float) -> Holdout:
+        held = np.zeros(len(log), bool)
+        held[newest_first[: int(share * len(log))]] = True
+        return held_last(log, held, seed)
+
+    usual = newest(HELD_SHARE)
+    wider = map(newest, WIDER_SHARES) if usual.is_thin and len(events) > usual.held.sum() else ()
+    return next((holdout for holdout in wider if not holdout.is_thin), usual)
 
 
 def held_last(log: Interactions, held: Mask, seed: int = 0) -> Holdout:
@@ -85,14 +113,6 @@ def after_the_rest(log: Interactions, chosen: Mask) -> Mask:
         cuts[:] = max(np.quantile(times, 1 - STRAY_SHARE), times.max() - MAX_AHEAD.total_seconds())
         np.maximum.at(cuts, log.users[rest], times)
     return chosen & (log.times >= cuts[log.users])
-
-
-def _newest(log: Interactions, among: Mask) -> Mask:
-    events = np.flatnonzero(among)
-    newest_first = events[np.lexsort((log.arrivals[events], log.times[events]))][::-1]
-    held = np.zeros(len(log), bool)
-    held[newest_first[: int(HELD_SHARE * len(log))]] = True
-    return held
 
 
 def _one_item_a_user(log: Interactions, fresh: Mask, random: np.random.Generator) -> Mask:

@@ -14,7 +14,7 @@ from transrec.serving.scorers.sequence_translation import SequenceTranslationSco
 from transrec_trainer import ranks
 from transrec_trainer.algorithm import Rehearsal, Training
 from transrec_trainer.budget import minutes_of
-from transrec_trainer.evaluation.holdout import Holdout
+from transrec_trainer.evaluation.holdout import HELD_SHARE, Holdout
 from transrec_trainer.hybrid.contests import hold_contests
 from transrec_trainer.hybrid.links import fit_links
 from transrec_trainer.hybrid.weights import fit_weights
@@ -43,10 +43,10 @@ class Hybrid(TransRec):
         assert isinstance(transrec.scorer, SequenceTranslationScorer)
 
         report("blend weights", 0)
-        blend = BlendScorer(transrec.scorer, links, parts, _first_guess(parts, training), _lengths(holdout))
-        blend = replace(
-            blend, weights=ranks.from_first(self._weights(blend, holdout) if ranks.is_first() else blend.weights)
-        )
+        start, trust = _start(parts, holdout.log, training)
+        blend = BlendScorer(transrec.scorer, links, parts, start, _lengths(holdout))
+        fitted = ranks.from_first(self._weights(blend, holdout) if ranks.is_first() else start)
+        blend = replace(blend, weights=trust * fitted + (1 - trust) * start)
 
         def finish() -> Scorer:
             links, _ = fit_links(self._sampled(holdout.log), partial(report, "item links, all events"))
@@ -78,18 +78,22 @@ class Hybrid(TransRec):
         return log.part(places <= np.quantile(places, affordable / len(log)))
 
 
-def _first_guess(parts: list[str], training: Training) -> Floats:
-    """The parent's weights, or what holds until a log says otherwise: TransRec, and some of the first signal."""
-    parent = training.parent and training.parent.scorer
-    if isinstance(parent, BlendScorer) and parent.signal_parts == parts:
-        return np.array(parent.weights)
+def _start(parts: list[str], log: Interactions, training: Training) -> tuple[Floats, float]:
+    """The weights to start from, and how far to move from there to those that fit the held-out events.
+
+    A parent's weights rest on a tenth of the log, and give way as fast as new events replace that. Without a parent,
+    the start is what holds until a log says otherwise: TransRec, and some of the first signal.
+    """
+    parent = training.parent
+    if parent and isinstance(parent.scorer, BlendScorer) and parent.scorer.signal_parts == parts:
+        return np.array(parent.scorer.weights), min(1, float(np.mean(log.arrivals > parent.watermark)) / HELD_SHARE)
     weights = np.zeros((2, 2, FIRST_SIGNAL + len(GAINS) * len(parts) + 1), np.float32)
     weights[..., FIRST_SIGNAL : FIRST_SIGNAL + len(GAINS)], weights[..., -1] = 0.3, 0.6
-    return weights
+    return weights, 1
 
 
 def _lengths(holdout: Holdout) -> tuple[float, float]:
     log = holdout.log
-    lengths = holdout.requests - log.starts[log.users[holdout.requests]]
+    lengths = holdout.typical - log.starts[log.users[holdout.typical]]
     short, long = np.log(np.quantile(lengths, [0.05, 0.95])) if len(lengths) else (0, 0)
     return float(short), float(max(long, short + 0.5))
