@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from tests.trainer.logs import chains, log_of, new_releases
 from transrec.core.interest import DAY
+from transrec_trainer.evaluation.holdout import hold_out
 from transrec_trainer.plan import Live, plan_run
 from transrec_trainer.popular import Popular
 
@@ -17,7 +18,7 @@ DAYS = st.integers(0, 200)
 def plan_after(late):
     """The plan of a run once those events have joined a log on which a model was trained."""
     arrivals = 1 + np.argsort(np.lexsort((LOG.times, late)))
-    live = Live(SimpleNamespace(held_after=0), SimpleNamespace(watermark=np.count_nonzero(~late)))
+    live = Live(SimpleNamespace(held_after=0), SimpleNamespace(watermark=np.count_nonzero(~late), held_out_ranks=None))
     return plan_run(log_of(LOG.users, LOG.items, times=LOG.times, arrivals=arrivals), Popular(), live, False)
 
 
@@ -28,7 +29,7 @@ def test_however_late_events_arrive_a_run_learns_from_the_past_and_is_tried_on_t
     log, held = plan.holdout.log, plan.holdout.held
     assert (np.diff(log.times)[np.diff(log.users) == 0] >= 0).all()
     assert np.count_nonzero(log.times[~held] > log.times[held].min()) <= 3
-    assert 0.015 < held.mean() <= 0.2
+    assert 0.015 < held.mean() < 0.25
     assert not plan.new_to_live or log.arrivals[held].min() > plan.live.model.watermark
 
 
@@ -87,3 +88,19 @@ def test_only_a_warm_start_is_tuned_on_a_few_new_events():
     warm, scratch = (plan_run(LOG, Warm(), live, may_warm_start) for may_warm_start in (True, False))
     assert warm.warm and warm.holdout.held.sum() == 120
     assert scratch.holdout.held.mean() > 0.1
+
+
+def test_a_few_heavy_users_keep_all_their_requests():
+    random = np.random.default_rng(0)
+    holdout = hold_out(log_of(random.integers(10, size=9000), random.integers(900, size=9000), times=np.arange(9000)))
+    assert len(holdout.typical) == len(holdout.requests) == 900
+
+
+def test_a_split_that_is_repeated_reaches_no_further_back_than_the_live_models_did():
+    first = hold_out(STEADY)
+    log = followed_by(STEADY, 600 + np.arange(3000), np.arange(3000) % 300)
+    ranks = np.column_stack([first.log.arrivals[first.testing]] * 2)
+    for watermark in (len(STEADY), len(log)):
+        live = Live(SimpleNamespace(held_after=0), SimpleNamespace(watermark=watermark, held_out_ranks=ranks))
+        holdout = plan_run(log, Popular(), live, False).holdout
+        assert holdout.log.times[holdout.held].min() >= first.log.times[first.held].min()

@@ -23,6 +23,7 @@ from transrec_trainer.schedule import MIN_EVENTS
 MIN_ITEMS = MIN_USERS = 5
 MAX_WARM_STARTS = 10
 MAX_WARM_GROWTH = 1.5
+ENOUGH_TO_JUDGE = 120
 
 
 @dataclass(frozen=True)
@@ -55,10 +56,10 @@ def plan_run(log: Interactions, algorithm: Algorithm, live: Live | None, may_war
     # A run from scratch has no parent's settings to lean on, so a few hours of events must not choose its own.
     if fresh >= (needed if warm else max(needed, HELD_SHARE / 2 * len(log))):
         holdout = hold_out(log, newer_than=watermark)
-        if len(holdout.typical) >= needed and 2 * _new_items_wanted(holdout) >= needed:
+        if len(holdout.typical) >= needed and _new_items_wanted(holdout) >= min(needed / 2, ENOUGH_TO_JUDGE):
             return Plan(holdout, watermark, live, warm)
     holdout = _split_as_for(live, log)
-    if 2 * len(holdout.typical) < needed or holdout.held.mean() > 2 * HELD_SHARE:
+    if not needed / 2 <= len(holdout.typical) <= 2 * HELD_SHARE * len(log):
         return Plan(hold_out(log), live=live)
     return Plan(holdout, live.record.held_after, live)
 
@@ -89,6 +90,10 @@ def _split_as_for(live: Live, log: Interactions) -> Holdout:
     """Hold out what was held out from the live model's rehearsal, and any event that has happened since."""
     watermark = live.model.watermark
     then = hold_out(log[log.arrivals <= watermark], newer_than=live.record.held_after)
+    if then.held.mean() > HELD_SHARE and then.log.timed and live.model.held_out_ranks is not None:
+        # The live model's rehearsal may not have reached back as far, and would then have an unfair lead.
+        measured = np.isin(then.log.arrivals, live.model.held_out_ranks[:, 0])
+        then = Holdout(then.log, then.held & (then.log.times >= min(then.log.times[measured], default=-np.inf)))
     if len(then.log) == len(log):
         return then
     log = shuffle_arbitrary_ties(log, np.random.default_rng(0))

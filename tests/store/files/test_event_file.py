@@ -203,7 +203,7 @@ def test_a_time_column_is_used_though_it_starts_with_a_gap(load, store, first):
     assert stored(store, "timestamp") == [(FIRST,), (SECOND,)]
 
 
-@pytest.mark.parametrize("spent", [("10.30", "7.85"), ("1030", "95"), ("45", "59")])
+@pytest.mark.parametrize("spent", [("10.30", "7.85"), ("1030", "95"), ("45", "130")])
 def test_a_time_column_of_durations_is_not_used(load, store, spent):
     report = load(apart(f"1997-03-25,{spent[0]}", f"1997-04-02,{spent[1]}"))
     assert "Not used: Time" in report.notes

@@ -43,7 +43,8 @@ def are_times_of_day(cells: Sequence[str | None]) -> bool:
     if not given or re.search(r"\d:\d\d", given[0]):
         return bool(given)
     longest = max(map(len, given))  # A spreadsheet drops the leading zeros of 0930.
-    packed = longest > 2 and all(re.fullmatch(_PACKED, cell.zfill(_packed_length(longest))) for cell in given)
+    by_day = longest > 3 and 2 * sum(len(cell) > 2 for cell in given) >= len(given)
+    packed = by_day and all(re.fullmatch(_PACKED, cell.zfill(_packed_length(longest))) for cell in given)
     return packed or all(re.fullmatch(_DOTTED, cell) for cell in given)
 
 
