@@ -15,6 +15,7 @@ from benchmarks.contenders import lists_of
 from benchmarks.logs import read_log
 from benchmarks.splits import Split
 from transrec.core.ids import IdMap
+from transrec.core.trends import Trends
 from transrec.serving.model import Model
 from transrec.synthetic import generate_shop
 from transrec_trainer.algorithm import Training
@@ -51,7 +52,8 @@ def compare_fits(folder, arguments):
             log = replace(log, arrivals=1 + np.argsort(np.lexsort((log.arrivals, log.times))))
         earlier = hold_out(log[log.arrivals <= watermark])
         scorer, popular = hybrid.rehearse(earlier, Training()).finish(), create("popular").fit(earlier.log, Training())
-        parent = Model("hybrid", scorer, popular, log.item_ids, IdMap([]), earlier.trends, watermark)
+        trends = Trends.empty(log.n_items).after(earlier.log.items, earlier.log.times, earlier.log.interest)
+        parent = Model("hybrid", scorer, popular, log.item_ids, IdMap([]), trends, watermark)
         measure("`hybrid` from scratch", hybrid)
         measure("`hybrid` from its parent", hybrid, watermark, parent)
 

@@ -27,6 +27,7 @@ class Contest(NamedTuple):
     situation: tuple[int, float]
     weight: float
     repeat: bool  # whether the wanted item had been seen
+    of_request: int  # how many contests its request has
 
 
 def hold_contests(blend: BlendScorer, holdout: Holdout, most: int) -> Iterator[tuple[Contest | None, Contest | None]]:
@@ -51,7 +52,9 @@ def hold_contests(blend: BlendScorer, holdout: Holdout, most: int) -> Iterator[t
             leads, repeat = features[:, : len(rows)] - features[:, place, None], log.items[event] in request.seen
             others, weight = (rows != log.items[event]) & ~unheard_of[rows], float(STRENGTH[log.interest[event]])
             among_new, among_all = (
-                Contest(leads[:, chosen], counts[chosen], situation, weight, repeat) if chosen.any() else None
+                Contest(leads[:, chosen], counts[chosen], situation, weight, repeat, len(events))
+                if chosen.any()
+                else None
                 for chosen in (others & unseen, others)
             )
             yield None if repeat else among_new, among_all

@@ -30,7 +30,7 @@ def fit_weights(contests: Sequence[Contest], start: Floats, free: Mask, rescale:
         return start
     field = _Field(contests, free)
     weights = field.descend(field.softmax_loss, start, to_start=1.0, to_each_other=10.0)
-    weights = field.descend(field.rank_loss, weights, to_start=0.4, to_each_other=2.0)
+    weights = field.descend(field.rank_loss, weights, to_start=0.4 * field.clustering, to_each_other=2.0)
     if rescale:
         leads = field.leads(weights)
         weights *= minimize_scalar(
@@ -51,7 +51,10 @@ class _Field:
         self._weights /= self._weights.mean()
         returning, length = np.array([contest.situation for contest in contests], np.float32).T
         shares = np.stack([1 - returning, returning])[:, None] * np.stack([1 - length, length])
-        self._shares = np.repeat(shares.reshape(4, -1), self._sizes, axis=1)
+        shares = shares.reshape(4, -1)
+        self._shares = np.repeat(shares, self._sizes, axis=1)
+        # By situation. One request's contests share their rivals, so they are about as much evidence as one.
+        self.clustering = 1 + shares @ [contest.of_request - 1 for contest in contests] / np.maximum(1, shares.sum(1))
         # The features are much alike. Steps are taken where they are not, or the descent would crawl.
         covariance = np.atleast_2d(np.cov(self._features[free, :: 1 + len(self._counts) // 50_000], bias=True))
         self._whitener = np.linalg.inv(np.linalg.cholesky(covariance + np.diag(0.03 * np.diag(covariance) + 1e-2)))
@@ -70,8 +73,9 @@ class _Field:
         slopes = np.repeat(self._weights * worth**2 * (SHARPNESS / PATIENCE), self._sizes)
         return -float(self._weights @ worth.astype(float)), slopes * self._counts * ahead * (1 - ahead)
 
-    def descend(self, objective: Objective, start: Floats, to_start: float, to_each_other: float) -> Floats:
+    def descend(self, objective: Objective, start: Floats, to_start: float | Floats, to_each_other: float) -> Floats:
         """The four situations are drawn to each other, so that one without contests takes after the rest."""
+        pulls = np.repeat(np.broadcast_to(to_start, 4), len(self._whitener))
 
         def weights_at(moves: Floats) -> Floats:
             weights = start.reshape(4, -1).astype(float)
@@ -82,8 +86,8 @@ class _Field:
             value, by_leads = objective(self.leads(weights_at(moves)))
             gradient = ((self._shares * by_leads) @ self._features.T)[:, self._free] @ self._whitener.T
             apart = (moves.reshape(4, -1) - moves.reshape(4, -1).mean(axis=0)).ravel()
-            value += (to_start * moves @ moves + to_each_other * apart @ apart) / 2
-            return value, gradient.ravel() + to_start * moves + to_each_other * apart
+            value += (pulls * moves @ moves + to_each_other * apart @ apart) / 2
+            return value, gradient.ravel() + pulls * moves + to_each_other * apart
 
         lowest = np.full((4, len(self._whitener)), -np.inf)
         if self._free[-1]:  # the whitener is triangular, so the last weight hangs on the last move alone
