@@ -134,7 +134,8 @@ class Listing:
         scope, banned = self._scope, self._banned
         if self._subject.candidates is not None:
             return self._rank_exactly(taste, self._view.catalogue.rows(self._subject.candidates), count)
-        found = None if self._bounded else taste.candidates(scope, banned, count + len(self._place.served))
+        passed = len(self._place.served) + len(self._options.exclude)  # often the best, so the list lies deeper
+        found = None if self._bounded else taste.candidates(scope, banned, count + passed)
         yield
         if found is None or len(found := scope.admit(found, banned)) <= count:
             return self._rank_exactly(taste, scope.rows, count)
