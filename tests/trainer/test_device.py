@@ -4,6 +4,7 @@ import pytest
 import torch
 
 from transrec.core.errors import InvalidInput
+from transrec_trainer import device
 from transrec_trainer.device import choose_device
 
 
@@ -30,5 +31,13 @@ def test_asking_for_that_card_names_the_cause():
 def test_the_ranks_of_torchrun_cannot_share_a_card(monkeypatch):
     monkeypatch.setenv("RANK", "1")
     monkeypatch.setenv("WORLD_SIZE", "2")
+    monkeypatch.setenv("LOCAL_RANK", "1")
     with pytest.raises(InvalidInput, match="its own GPU"):
         choose_device("cuda:0")
+
+
+def test_a_rank_may_ask_again_for_the_card_that_it_was_given(monkeypatch):
+    monkeypatch.setenv("RANK", "0")
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    monkeypatch.setattr(device, "_try_out", lambda *_, **__: None)
+    assert choose_device(choose_device("auto")) == "cuda:0"

@@ -16,7 +16,8 @@ def choose_device(asked: str = "auto") -> str:
     """`auto` is CUDA where it works. Call this once the algorithm is imported."""
     if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", asked):
         raise InvalidInput(f"--device: there is no {asked!r}. Choose auto, cpu, cuda or cuda:N.")
-    if ":" in asked and ranks.several():
+    own = os.environ.get("LOCAL_RANK", "0")
+    if ranks.several() and asked.startswith("cuda:") and asked != f"cuda:{own}":
         raise InvalidInput(f"--device: under torchrun each process needs its own GPU, not {asked}. Use cuda.")
     # An algorithm that has not imported torch has no use for a GPU, and torch takes seconds to load.
     if asked == "cpu" or (asked == "auto" and "torch" not in sys.modules):
@@ -25,7 +26,7 @@ def choose_device(asked: str = "auto") -> str:
 
     if asked == "auto" and not cuda.is_available():
         return "cpu"
-    number = int(asked.partition(":")[2] or os.environ.get("LOCAL_RANK", "0"))
+    number = int(asked.partition(":")[2] or own)
     if number >= cuda.device_count():
         raise InvalidInput(f"--device: torch finds {cuda.device_count()} CUDA devices, so no cuda:{number}. Use cpu.")
     try:
